@@ -1,0 +1,5 @@
+//! What the benchmarks share: inputs, clocks and Markdown tables.
+
+pub mod inputs;
+pub mod measure;
+pub mod table;

@@ -1,0 +1,5 @@
+//! Section.
+
+pub(super) fn run() -> anyhow::Result<()> {
+    Ok(())
+}

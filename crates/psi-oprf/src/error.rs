@@ -1,0 +1,42 @@
+//! What can go wrong in an OPRF, and whose fault it is.
+
+/// An OPRF step failed. No variant holds an item or a key.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Local: an item is longer than the protocol can hash.
+    #[error("an item has {given} bytes, but the limit is {limit}; hash long items first")]
+    ItemTooLong {
+        /// The item's length.
+        given: usize,
+        /// The longest item.
+        limit: usize,
+    },
+    /// Local: the steps were called in a way that the protocol does not allow.
+    #[error("the OPRF was used wrongly: {0}")]
+    Misuse(&'static str),
+    /// Stored bytes are not a key of this protocol, or the server's public key is invalid or weak.
+    #[error("invalid key: {0}")]
+    InvalidKey(&'static str),
+    /// Peer: a message has the wrong length.
+    #[error("the peer sent {given} bytes where the protocol has {expected}")]
+    Length {
+        /// The length that arrived.
+        given: usize,
+        /// The length that the protocol prescribes.
+        expected: usize,
+    },
+    /// Peer: a message holds an invalid value or fails a proof or check.
+    #[error("the peer broke the protocol: {0}")]
+    Violation(&'static str),
+}
+
+impl Error {
+    /// Checks that a message from the peer has exactly the expected length.
+    pub(crate) fn expect_length(message: &[u8], expected: usize) -> Result<(), Self> {
+        match message.len() {
+            given if given == expected => Ok(()),
+            given => Err(Self::Length { given, expected }),
+        }
+    }
+}

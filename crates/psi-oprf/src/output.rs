@@ -1,0 +1,34 @@
+//! What every OPRF yields for an item.
+
+use std::fmt;
+
+use zeroize::ZeroizeOnDrop;
+
+/// An item's digest and label key: two independent halves of the hashed PRF value.
+///
+/// The digest may be published. The label key is never stored or sent.
+#[derive(Clone, ZeroizeOnDrop)]
+pub struct Output([u8; 32]);
+
+impl Output {
+    /// Takes 32 bytes of a hash of the PRF value: the digest, big-endian, then the label key.
+    pub fn from_hash(hash: [u8; 32]) -> Self {
+        Self(hash)
+    }
+
+    /// The value that stands for the item in filters and databases.
+    pub fn digest(&self) -> u128 {
+        u128::from_be_bytes(self.0.as_chunks().0[0])
+    }
+
+    /// The key of the item's label.
+    pub fn label_key(&self) -> &[u8; 16] {
+        &self.0.as_chunks().0[1]
+    }
+}
+
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Output(..)")
+    }
+}

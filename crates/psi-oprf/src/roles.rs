@@ -1,0 +1,56 @@
+//! The two roles of an OPRF. Every step takes one batch and runs on the calling thread.
+
+use std::fmt::Debug;
+
+use rand_core::CryptoRng;
+use zeroize::Zeroizing;
+
+use crate::{
+    Error, Output,
+    base::{Material, Ticket},
+};
+
+/// The server's role: it holds the secret key.
+pub trait Key: Debug + Send + Sync {
+    /// The key as it is stored.
+    fn secret(&self) -> Zeroizing<Vec<u8>>;
+
+    /// What a client needs to make its [`Querier`]; empty if the protocol has no public key.
+    fn public(&self) -> Vec<u8>;
+
+    /// Setup: the PRF of the server's own items, in order.
+    fn evaluate(&self, items: &[&[u8]]) -> Result<Vec<Output>, Error>;
+
+    /// Online: answers a request for exactly `items` items, which is what a budget is charged.
+    ///
+    /// A protocol with a base phase needs the ticket of the material that the request spends.
+    fn answer(
+        &self,
+        ticket: Option<Ticket>,
+        items: usize,
+        request: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<Vec<u8>, Error>;
+}
+
+/// The client's role: it holds only public values.
+pub trait Querier: Debug + Send + Sync {
+    /// The most items in one request. A full batch takes some milliseconds to answer.
+    fn batch_limit(&self) -> usize;
+
+    /// Online: hides a non-empty batch of items in a request.
+    ///
+    /// A protocol with a base phase needs material for at least as many items.
+    fn blind(
+        &self,
+        material: Option<Material>,
+        items: &[&[u8]],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<(Box<dyn Pending>, Vec<u8>), Error>;
+}
+
+/// A request that waits for its reply.
+pub trait Pending: Debug + Send {
+    /// Turns the reply into what [`Key::evaluate`] gives for the items that were blinded.
+    fn finish(self: Box<Self>, items: &[&[u8]], reply: &[u8]) -> Result<Vec<Output>, Error>;
+}

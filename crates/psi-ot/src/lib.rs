@@ -1,0 +1,1 @@
+//! Oblivious transfer: base OT, SoftSpokenOT extension, precomputation.

@@ -1,0 +1,1 @@
+//! Users' files to records and back; item kinds and their canonical forms.

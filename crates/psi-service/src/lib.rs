@@ -1,0 +1,1 @@
+//! Private set intersection for tokio services: database, server and client.

@@ -1,0 +1,1 @@
+//! The server's database, published snapshots and the client's cache.

@@ -1,0 +1,1 @@
+//! Bounded frames, TLS and time-outs on tokio streams.
