@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     Error, Output,
-    base::{Material, Ticket},
+    base::{ClientPool, Layout, Material, Offer, Ticket},
 };
 
 /// The server's role: it holds the secret key.
@@ -31,6 +31,25 @@ pub trait Key: Debug + Send + Sync {
         request: &[u8],
         rng: &mut dyn CryptoRng,
     ) -> Result<Vec<u8>, Error>;
+
+    /// The most items that this key may evaluate and answer in all, if the PRF has such a limit.
+    fn data_limit(&self) -> Option<u64> {
+        None
+    }
+
+    /// The sizes of the slots, if the protocol has a base phase that the server takes part in.
+    fn layout(&self) -> Option<Layout> {
+        None
+    }
+
+    /// Base: offers a new pool. Both sides give the same `session`, which no other pool has.
+    fn offer_pool(
+        &self,
+        _session: &[u8],
+        _rng: &mut dyn CryptoRng,
+    ) -> Result<(Box<dyn Offer>, Vec<u8>), Error> {
+        Err(NO_POOLS)
+    }
 }
 
 /// The client's role: it holds only public values.
@@ -47,6 +66,21 @@ pub trait Querier: Debug + Send + Sync {
         items: &[&[u8]],
         rng: &mut dyn CryptoRng,
     ) -> Result<(Box<dyn Pending>, Vec<u8>), Error>;
+
+    /// The sizes of the slots, if the protocol has a base phase.
+    fn layout(&self) -> Option<Layout> {
+        None
+    }
+
+    /// Base: takes up the server's offer of a pool and gives the acceptance to send back.
+    fn join_pool(
+        &self,
+        _session: &[u8],
+        _offer: &[u8],
+        _rng: &mut dyn CryptoRng,
+    ) -> Result<(Box<dyn ClientPool>, Vec<u8>), Error> {
+        Err(NO_POOLS)
+    }
 }
 
 /// A request that waits for its reply.
@@ -54,3 +88,5 @@ pub trait Pending: Debug + Send {
     /// Turns the reply into what [`Key::evaluate`] gives for the items that were blinded.
     fn finish(self: Box<Self>, items: &[&[u8]], reply: &[u8]) -> Result<Vec<Output>, Error>;
 }
+
+const NO_POOLS: Error = Error::Misuse("this protocol has no pools; check `layout` first");
