@@ -1,0 +1,126 @@
+//! Little-endian bit strings: bit `i` is bit `i % 8` of byte `i / 8`.
+
+use crate::{Error, Source};
+
+/// The most bits that one unaligned 64-bit access covers at any bit offset.
+pub(crate) const STEP: u32 = 56;
+
+/// Bytes that a [`Writer`] needs after the last one that it fills.
+pub(crate) const SLACK: usize = 8;
+
+/// The low `width` bits, for a width below 64.
+#[inline]
+pub(crate) fn mask(width: u32) -> u64 {
+    (1 << width) - 1
+}
+
+/// The `N` bytes from `at`, with zeros for those past the end.
+#[inline(always)]
+pub(crate) fn array<const N: usize, S: Source + ?Sized>(
+    source: &S,
+    at: usize,
+) -> Result<[u8; N], Error> {
+    match source.get(at..at.wrapping_add(N)).and_then(<[u8]>::first_chunk) {
+        Some(bytes) => Ok(*bytes),
+        None => last_bytes(source, at).ok_or(Error::Malformed),
+    }
+}
+
+/// The field of `width` bits, at most [`STEP`], at bit `at`.
+#[inline(always)]
+pub(crate) fn field<S: Source + ?Sized>(source: &S, at: u64, width: u32) -> Result<u64, Error> {
+    Ok((u64::from_le_bytes(array(source, (at / 8) as usize)?) >> (at % 8)) & mask(width))
+}
+
+/// The field of up to twice [`STEP`] bits at bit `at`.
+#[inline(always)]
+pub(crate) fn wide_field<S: Source + ?Sized>(
+    source: &S,
+    at: u64,
+    width: u32,
+) -> Result<u128, Error> {
+    if width <= STEP {
+        return Ok(field(source, at, width)?.into());
+    }
+    let high = field(source, at + u64::from(STEP), width - STEP)?;
+    Ok(u128::from(high) << STEP | u128::from(field(source, at, STEP)?))
+}
+
+/// The number of ones among the bits from `start` up to `end`.
+#[inline]
+pub(crate) fn ones<S: Source + ?Sized>(source: &S, start: u64, end: u64) -> Result<u64, Error> {
+    let (mut at, mut total) = (start, 0);
+    while at < end {
+        let width = (end - at).min(STEP.into());
+        total += u64::from(field(source, at, width as u32)?.count_ones());
+        at += width;
+    }
+    Ok(total)
+}
+
+/// Calls `visit` with the distance from `start` of each one up to `end`.
+#[inline(always)]
+pub(crate) fn each_one<S: Source + ?Sized>(
+    source: &S,
+    start: u64,
+    end: u64,
+    mut visit: impl FnMut(u64),
+) -> Result<(), Error> {
+    for at in (start..end).step_by(STEP as usize) {
+        let mut word = field(source, at, (end - at).min(STEP.into()) as u32)?;
+        while word != 0 {
+            visit(at - start + u64::from(word.trailing_zeros()));
+            word &= word - 1;
+        }
+    }
+    Ok(())
+}
+
+/// Appends fields to a buffer that has [`SLACK`].
+pub(crate) struct Writer<'a> {
+    buffer: &'a mut [u8],
+    at: usize,
+    pending: u64,
+    pending_bits: u32,
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(buffer: &'a mut [u8]) -> Self {
+        Self { buffer, at: 0, pending: 0, pending_bits: 0 }
+    }
+
+    /// Appends the low `width` bits of `value`, at most [`STEP`].
+    #[inline(always)]
+    pub(crate) fn put(&mut self, value: u64, width: u32) {
+        self.pending |= (value & mask(width)) << self.pending_bits;
+        self.buffer[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
+        let filled = self.pending_bits + width;
+        self.at += filled as usize / 8;
+        self.pending >>= filled & !7;
+        self.pending_bits = filled % 8;
+    }
+
+    /// Appends the low `width` bits of `value`, at most twice [`STEP`].
+    #[inline(always)]
+    pub(crate) fn put_wide(&mut self, value: u128, width: u32) {
+        self.put(value as u64, width.min(STEP));
+        if width > STEP {
+            self.put((value >> STEP) as u64, width - STEP);
+        }
+    }
+
+    /// The number of bytes written to.
+    pub(crate) fn finish(self) -> usize {
+        self.at + usize::from(self.pending_bits > 0)
+    }
+}
+
+#[cold]
+fn last_bytes<const N: usize, S: Source + ?Sized>(source: &S, at: usize) -> Option<[u8; N]> {
+    let mut padded = [0; N];
+    let len = source.len().saturating_sub(at).min(N);
+    if len > 0 {
+        padded[..len].copy_from_slice(source.get(at..at + len)?);
+    }
+    Some(padded)
+}

@@ -1,0 +1,42 @@
+//! Digests scaled down to keys.
+
+use crate::Error;
+
+/// The digest bits that count: with a factor of at most 2^30 the product fits 128 bits.
+const DIGEST_BITS: u32 = 98;
+
+/// The keys below `slots * 2^bits`. A key is a slot followed by a fingerprint of `bits` bits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Space {
+    pub(crate) slots: u64,
+    pub(crate) bits: u32,
+}
+
+impl Space {
+    /// The number of keys.
+    pub(crate) fn size(self) -> u128 {
+        u128::from(self.slots) << self.bits
+    }
+
+    /// The key of a digest. Ascending digests have ascending keys.
+    #[inline]
+    pub(crate) fn key(self, digest: u128) -> u128 {
+        ((digest >> (128 - DIGEST_BITS)) * u128::from(self.slots)) >> (DIGEST_BITS - self.bits)
+    }
+
+    /// The keys of some digests.
+    pub(crate) fn keys(self, digests: &[u128]) -> impl ExactSizeIterator<Item = u128> {
+        digests.iter().map(move |&digest| self.key(digest))
+    }
+
+    /// The slot of a key.
+    #[inline]
+    pub(crate) fn slot(self, key: u128) -> usize {
+        (key >> self.bits) as usize
+    }
+}
+
+/// Refuses more items than the capacity.
+pub(crate) fn fits(items: usize, capacity: u64) -> Result<(), Error> {
+    if items as u64 <= capacity { Ok(()) } else { Err(Error::Full) }
+}
