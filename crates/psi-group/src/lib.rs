@@ -18,12 +18,16 @@
 //! # Ok::<(), psi_group::InvalidElement>(())
 //! ```
 
+mod gls254;
 mod group;
 mod hash;
+mod p256;
 mod ristretto255;
 mod scalar;
 
+pub use gls254::Gls254;
 pub use group::{Group, InvalidElement};
 pub use hash::{SuiteHash, expand_message_xmd};
+pub use p256::P256;
 pub use ristretto255::Ristretto255;
 pub use scalar::Scalar;
