@@ -1,5 +1,7 @@
 //! Little-endian bit strings: bit `i` is bit `i % 8` of byte `i / 8`.
 
+use wide::u8x16;
+
 use crate::{Error, Source};
 
 /// The most bits that one unaligned 64-bit access covers at any bit offset.
@@ -74,6 +76,25 @@ pub(crate) fn each_one<S: Source + ?Sized>(
         }
     }
     Ok(())
+}
+
+/// Appends a bit for each of a multiple of 64 flags, set if the flag is not zero.
+#[inline]
+pub(crate) fn pack(flags: &[u8], bytes: &mut Vec<u8>) {
+    for flags in flags.as_chunks::<64>().0 {
+        bytes.extend((!equal(flags, 0)).to_le_bytes());
+    }
+}
+
+/// A bit for each byte that equals `wanted`.
+#[inline(always)]
+pub(crate) fn equal(bytes: &[u8; 64], wanted: u8) -> u64 {
+    let mut found = 0;
+    for (lane, &chunk) in bytes.as_chunks::<16>().0.iter().enumerate() {
+        let same = u8x16::from_array(chunk).simd_eq(u8x16::splat(wanted));
+        found |= u64::from(same.to_bitmask()) << (16 * lane);
+    }
+    found
 }
 
 /// Appends fields to a buffer that has [`SLACK`].

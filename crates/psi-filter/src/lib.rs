@@ -28,7 +28,9 @@
 #![forbid(unsafe_code)]
 
 mod bits;
+mod bloom;
 mod changes;
+mod cuckoo;
 mod error;
 mod golomb;
 mod params;
@@ -38,6 +40,8 @@ mod space;
 use std::ops::Range;
 
 pub use crate::{
+    bloom::{Bloom, CountingBloom},
+    cuckoo::{Cuckoo, Occupancy},
     error::Error,
     golomb::Golomb,
     params::{Kind, Params},

@@ -4,7 +4,9 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Filter, Golomb, MAX_CAPACITY, Source, error::check};
+use crate::{
+    Bloom, CountingBloom, Cuckoo, Error, Filter, Golomb, MAX_CAPACITY, Source, error::check,
+};
 
 /// The least room to grow, so that a small set is not republished at every addition.
 const LEAST_ROOM: u64 = 256;
@@ -16,17 +18,26 @@ pub enum Kind {
     /// [`Golomb`]
     #[default]
     Golomb,
+    /// [`Cuckoo`]
+    Cuckoo,
+    /// [`Bloom`]
+    Bloom,
+    /// [`CountingBloom`]
+    CountingBloom,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 1] = [Self::Golomb];
+    pub const ALL: [Self; 4] = [Self::Golomb, Self::Cuckoo, Self::Bloom, Self::CountingBloom];
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Golomb => "golomb",
+            Self::Cuckoo => "cuckoo",
+            Self::Bloom => "bloom",
+            Self::CountingBloom => "counting-bloom",
         })
     }
 }
@@ -46,6 +57,12 @@ impl FromStr for Kind {
 pub enum Params {
     /// A Golomb-coded set.
     Golomb(Golomb),
+    /// A compressed Cuckoo filter.
+    Cuckoo(Cuckoo),
+    /// A Bloom filter.
+    Bloom(Bloom),
+    /// A counting Bloom filter.
+    CountingBloom(CountingBloom),
 }
 
 impl Params {
@@ -56,6 +73,9 @@ impl Params {
         let capacity = items + (items / 4).max(LEAST_ROOM);
         match kind {
             Kind::Golomb => Golomb::new(capacity, fpp_bits).map(Self::Golomb),
+            Kind::Cuckoo => Cuckoo::new(capacity, fpp_bits).map(Self::Cuckoo),
+            Kind::Bloom => Bloom::new(capacity, fpp_bits).map(Self::Bloom),
+            Kind::CountingBloom => CountingBloom::new(capacity, fpp_bits).map(Self::CountingBloom),
         }
     }
 
@@ -63,6 +83,9 @@ impl Params {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Golomb(_) => Kind::Golomb,
+            Self::Cuckoo(_) => Kind::Cuckoo,
+            Self::Bloom(_) => Kind::Bloom,
+            Self::CountingBloom(_) => Kind::CountingBloom,
         }
     }
 }
@@ -71,6 +94,9 @@ macro_rules! dispatch {
     ($params:ident.$method:ident($($argument:ident),*)) => {
         match $params {
             Params::Golomb(filter) => filter.$method($($argument),*),
+            Params::Cuckoo(filter) => filter.$method($($argument),*),
+            Params::Bloom(filter) => filter.$method($($argument),*),
+            Params::CountingBloom(filter) => filter.$method($($argument),*),
         }
     };
 }

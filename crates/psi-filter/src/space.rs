@@ -6,7 +6,7 @@ use crate::Error;
 const DIGEST_BITS: u32 = 98;
 
 /// The keys below `slots * 2^bits`. A key is a slot followed by a fingerprint of `bits` bits.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Space {
     pub(crate) slots: u64,
     pub(crate) bits: u32,
@@ -34,6 +34,21 @@ impl Space {
     pub(crate) fn slot(self, key: u128) -> usize {
         (key >> self.bits) as usize
     }
+}
+
+/// Scales a uniform word to a number below `range`.
+#[inline(always)]
+pub(crate) fn scale(word: u64, range: u64) -> u64 {
+    ((u128::from(word) * u128::from(range)) >> 64) as u64
+}
+
+/// A fast, non-cryptographic hash: the two halves of a product, folded.
+#[inline(always)]
+pub(crate) fn mix(word: u64, salt: u64) -> u64 {
+    // The constants are the first fractional digits of pi.
+    let [left, right] = [word ^ 0x243f_6a88_85a3_08d3, word ^ salt ^ 0x1319_8a2e_0370_7344];
+    let product = u128::from(left) * u128::from(right);
+    (product >> 64) as u64 ^ product as u64
 }
 
 /// Refuses more items than the capacity.

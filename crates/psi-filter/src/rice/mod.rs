@@ -31,10 +31,10 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    /// About how many bits a list of `len` entries takes.
-    pub(crate) fn estimate(self, len: u64) -> u64 {
+    /// A lower bound on the size of a list of `len` entries.
+    pub(crate) fn least_bits(self, len: u64) -> u64 {
         let split = Split::new(self, len);
-        len * u64::from(split.tail_bits + 10)
+        len * u64::from(split.tail_bits + 9)
     }
 }
 

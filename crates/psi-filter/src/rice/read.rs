@@ -37,7 +37,8 @@ impl<'a, S: Source + ?Sized> List<'a, S> {
     /// Reads the header of the list that runs from byte `start` to the end of the source.
     pub(crate) fn open(code: Code, source: &'a S, start: usize) -> Result<Self, Error> {
         let header: [u8; 6] = bits::array(source, start)?;
-        let digits = 1 + header[..5].iter().position(|&byte| byte < 0x80).ok_or(Error::Malformed)?;
+        let digits =
+            1 + header[..5].iter().position(|&byte| byte < 0x80).ok_or(Error::Malformed)?;
         let len = header[..digits].iter().rfold(0, |len, &byte| len << 7 | u64::from(byte & 0x7f));
         well_formed(len <= LIST_LIMIT)?;
 

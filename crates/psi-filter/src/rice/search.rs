@@ -102,12 +102,8 @@ fn low_bits(count: usize) -> u128 {
 /// A bit for each byte that equals `wanted`.
 #[inline(always)]
 fn equal(bytes: &[u8; 128], wanted: u8) -> u128 {
-    let mut found = 0;
-    for (lane, &chunk) in bytes.as_chunks::<16>().0.iter().enumerate() {
-        let same = u8x16::from_array(chunk).simd_eq(u8x16::splat(wanted));
-        found |= u128::from(same.to_bitmask()) << (16 * lane);
-    }
-    found
+    let halves = bytes.as_chunks().0;
+    u128::from(bits::equal(&halves[1], wanted)) << 64 | u128::from(bits::equal(&halves[0], wanted))
 }
 
 /// A bit for each byte that is above the next.
