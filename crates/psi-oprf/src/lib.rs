@@ -1,6 +1,7 @@
 //! Oblivious pseudorandom functions over batches of items.
 
 pub mod base;
+pub mod dh;
 mod error;
 mod output;
 mod roles;
