@@ -17,7 +17,6 @@ pub struct Aes {
 impl Aes {
     /// Expands `key` (FIPS 197, section 5.2).
     pub fn new(key: Block) -> Self {
-        const ROUND_CONSTANTS: [u32; 10] = [1, 2, 4, 8, 0x10, 0x20, 0x40, 0x80, 0x1b, 0x36];
         let mut round_keys = [key; 11];
         let mut words = bytemuck::cast::<_, [u32; 4]>(key).map(u32::from_le);
         for (round_key, constant) in round_keys[1..].iter_mut().zip(ROUND_CONSTANTS) {
@@ -47,6 +46,21 @@ impl Drop for Aes {
     fn drop(&mut self) {
         Block::wipe(&mut self.round_keys);
     }
+}
+
+const ROUND_CONSTANTS: [u32; 10] = [1, 2, 4, 8, 0x10, 0x20, 0x40, 0x80, 0x1b, 0x36];
+
+/// The byte shuffle that puts a round key's last word, rotated, in every column. ShiftRows then has
+/// no effect, so a final AES round gives the key schedule's SubWord.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) const ROTATED_LAST_WORD: [u8; 16] =
+    [13, 14, 15, 12, 13, 14, 15, 12, 13, 14, 15, 12, 13, 14, 15, 12];
+
+/// The constant of a round from 0 to 9, in every column.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(always)]
+pub(crate) fn round_constant(round: usize) -> Block {
+    bytemuck::cast([ROUND_CONSTANTS[round].to_le(); 4])
 }
 
 struct Encrypt;

@@ -74,6 +74,12 @@ pub trait Lanes: Copy {
     fn schedule(self, key: &Aes) -> Self::Schedule<'_>;
     /// AES-128 of every block. About eight vectors at once keep the processor busy.
     fn encrypt<const N: usize>(self, key: &Self::Schedule<'_>, vectors: &mut [Self::Vector; N]);
+    /// AES-128 of both vectors of each pair, every block under the matching block of `keys`.
+    fn encrypt_pairs<const N: usize>(
+        self,
+        keys: [Self::Vector; N],
+        pairs: &mut [[Self::Vector; 2]; N],
+    );
 
     /// The first [`Self::BLOCKS`] of `blocks`. Panics if there are fewer.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! 128-bit blocks and the batched operations on them that oblivious transfer and garbling need:
-//! [`Aes`], a seekable [`Prg`], a correlation-robust [`TweakableHash`], [`gf128`] arithmetic and
-//! bit [`transpose`].
+//! [`Aes`], a seekable [`Prg`], a correlation-robust [`TweakableHash`], key derivation by
+//! [`derive_pairs`], [`gf128`] arithmetic and bit [`transpose`].
 //!
 //! Each is written once over [`lanes::Lanes`] and runs on the widest back end that the processor
 //! has and `PSI_BACKEND` allows: 512- or 256-bit VAES, AES-NI, the ARMv8 AES and PMULL
@@ -22,6 +22,7 @@
 
 mod block;
 mod cipher;
+mod derive;
 pub mod gf128;
 mod hash;
 pub mod lanes;
@@ -31,6 +32,7 @@ mod transpose;
 
 pub use block::Block;
 pub use cipher::Aes;
+pub use derive::derive_pairs;
 pub use hash::TweakableHash;
 pub use prg::Prg;
 pub use transpose::transpose;

@@ -6,7 +6,10 @@ use std::arch::{aarch64::*, is_aarch64_feature_detected};
 use bytemuck::cast;
 
 use super::{Kernel, Lanes};
-use crate::{Aes, Block};
+use crate::{
+    Aes, Block,
+    cipher::{ROTATED_LAST_WORD, round_constant},
+};
 
 /// Made only by `detect`, which is what makes every intrinsic below safe to call.
 #[derive(Clone, Copy, Debug)]
@@ -104,6 +107,31 @@ impl Lanes for Armv8 {
         for vector in vectors {
             // SAFETY: `self` proves that the processor has the instruction.
             *vector = self.xor(unsafe { vaeseq_u8(*vector, cast(*penultimate)) }, cast(*last));
+        }
+    }
+
+    #[inline(always)]
+    fn encrypt_pairs<const N: usize>(
+        self,
+        mut keys: [uint8x16_t; N],
+        pairs: &mut [[uint8x16_t; 2]; N],
+    ) {
+        let zero = cast(Block::ZERO);
+        for round in 0..10 {
+            for (key, [a, b]) in keys.iter_mut().zip(pairs.iter_mut()) {
+                // SAFETY: `self` proves that the processor has the instructions.
+                unsafe {
+                    (*a, *b) = (vaeseq_u8(*a, *key), vaeseq_u8(*b, *key));
+                    let word = vaeseq_u8(vqtbl1q_u8(*key, cast(ROTATED_LAST_WORD)), zero);
+                    let word = veorq_u8(word, cast(round_constant(round)));
+                    *key = veorq_u8(*key, vextq_u8::<12>(zero, *key));
+                    *key = veorq_u8(veorq_u8(*key, vextq_u8::<8>(zero, *key)), word);
+                    (*a, *b) = match round {
+                        9 => (veorq_u8(*a, *key), veorq_u8(*b, *key)),
+                        _ => (vaesmcq_u8(*a), vaesmcq_u8(*b)),
+                    };
+                }
+            }
         }
     }
 }

@@ -86,6 +86,16 @@ impl Lanes for Portable {
         let blocks: &mut [[u8; 16]] = bytemuck::cast_slice_mut(vectors);
         key.encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
     }
+
+    fn encrypt_pairs<const N: usize>(self, keys: [Vector; N], pairs: &mut [[Vector; 2]; N]) {
+        for (keys, [a, b]) in keys.iter().zip(pairs) {
+            for (i, key) in keys.iter().enumerate() {
+                let mut pair = [a[i], b[i]].map(|block| Array(block.into()));
+                Aes128Enc::new(key.as_bytes().into()).encrypt_blocks(&mut pair);
+                [a[i], b[i]] = pair.map(|block| block.0.into());
+            }
+        }
+    }
 }
 
 #[inline]

@@ -4,14 +4,17 @@
 use std::arch::x86_64::*;
 
 use super::{Kernel, Lanes};
-use crate::{Aes, Block};
+use crate::{
+    Aes, Block,
+    cipher::{ROTATED_LAST_WORD, round_constant},
+};
 
 macro_rules! lanes {
     (
         $name:ident, $vector:ty, $blocks:literal, [$($feature:tt),+],
         $broadcast:path, $xor:ident, $and:ident, $add:ident, $left:ident, $right:ident,
         $left32:ident, $sign32:ident, $shuffle32:ident, $unpack_low:ident, $unpack_high:ident,
-        $clmul:ident, $round:ident, $last_round:ident
+        $shuffle8:ident, $left_bytes:ident, $clmul:ident, $round:ident, $last_round:ident
     ) => {
         /// Made only by `detect`, which is what makes every intrinsic below safe to call.
         #[derive(Clone, Copy, Debug)]
@@ -117,6 +120,32 @@ macro_rules! lanes {
                     *vector = unsafe { $last_round(*vector, self.splat(*last)) };
                 }
             }
+
+            #[inline(always)]
+            fn encrypt_pairs<const N: usize>(
+                self,
+                mut keys: [$vector; N],
+                pairs: &mut [[$vector; 2]; N],
+            ) {
+                for (key, [a, b]) in keys.iter().zip(pairs.iter_mut()) {
+                    (*a, *b) = (self.xor(*a, *key), self.xor(*b, *key));
+                }
+                for round in 0..10 {
+                    for (key, [a, b]) in keys.iter_mut().zip(pairs.iter_mut()) {
+                        // SAFETY: `self` proves that the processor has the instructions.
+                        unsafe {
+                            let word = $shuffle8(*key, self.splat(ROTATED_LAST_WORD.into()));
+                            let word = $last_round(word, self.splat(round_constant(round)));
+                            *key = $xor(*key, $left_bytes::<4>(*key));
+                            *key = $xor($xor(*key, $left_bytes::<8>(*key)), word);
+                            (*a, *b) = match round {
+                                9 => ($last_round(*a, *key), $last_round(*b, *key)),
+                                _ => ($round(*a, *key), $round(*b, *key)),
+                            };
+                        }
+                    }
+                }
+            }
         }
     };
 }
@@ -126,6 +155,7 @@ lanes! {
     _mm512_broadcast_i32x4, _mm512_xor_si512, _mm512_and_si512, _mm512_add_epi64,
     _mm512_sll_epi64, _mm512_srl_epi64, _mm512_slli_epi32, _mm512_srai_epi32,
     _mm512_shuffle_epi32, _mm512_unpacklo_epi8, _mm512_unpackhi_epi8,
+    _mm512_shuffle_epi8, _mm512_bslli_epi128,
     _mm512_clmulepi64_epi128, _mm512_aesenc_epi128, _mm512_aesenclast_epi128
 }
 
@@ -134,13 +164,15 @@ lanes! {
     _mm256_broadcastsi128_si256, _mm256_xor_si256, _mm256_and_si256, _mm256_add_epi64,
     _mm256_sll_epi64, _mm256_srl_epi64, _mm256_slli_epi32, _mm256_srai_epi32,
     _mm256_shuffle_epi32, _mm256_unpacklo_epi8, _mm256_unpackhi_epi8,
+    _mm256_shuffle_epi8, _mm256_bslli_epi128,
     _mm256_clmulepi64_epi128, _mm256_aesenc_epi128, _mm256_aesenclast_epi128
 }
 
 lanes! {
-    AesNi, __m128i, 1, ["aes", "pclmulqdq"],
+    AesNi, __m128i, 1, ["aes", "pclmulqdq", "ssse3"],
     _mm_castps_si128, _mm_xor_si128, _mm_and_si128, _mm_add_epi64,
     _mm_sll_epi64, _mm_srl_epi64, _mm_slli_epi32, _mm_srai_epi32,
     _mm_shuffle_epi32, _mm_unpacklo_epi8, _mm_unpackhi_epi8,
+    _mm_shuffle_epi8, _mm_bslli_si128,
     _mm_clmulepi64_si128, _mm_aesenc_si128, _mm_aesenclast_si128
 }
