@@ -21,7 +21,9 @@
 mod gls254;
 mod group;
 mod hash;
+mod lanes;
 mod p256;
+mod residue;
 mod ristretto255;
 mod scalar;
 
