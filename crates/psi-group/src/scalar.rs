@@ -20,6 +20,9 @@ pub trait Scalar:
     + Sync
     + 'static
 {
+    /// The same integers with the same encoding, in the form in which long products are fastest.
+    type Factor: Scalar;
+
     /// Zero.
     const ZERO: Self;
     /// One.

@@ -14,6 +14,8 @@ use zeroize::DefaultIsZeroes;
 pub struct Scalar(pub(super) Residue);
 
 impl crate::Scalar for Scalar {
+    type Factor = Self;
+
     const ZERO: Self = Self(Residue::ZERO);
     const ONE: Self = Self(Residue::ONE);
     const ENCODED_LEN: usize = 32;

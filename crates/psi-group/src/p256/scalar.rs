@@ -6,6 +6,8 @@ use p256::{
 };
 
 impl crate::Scalar for Scalar {
+    type Factor = crate::residue::P256;
+
     const ZERO: Self = Self::ZERO;
     const ONE: Self = Self::ONE;
     const ENCODED_LEN: usize = 32;

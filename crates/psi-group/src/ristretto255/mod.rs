@@ -88,6 +88,8 @@ impl Group for Ristretto255 {
 }
 
 impl crate::Scalar for Scalar {
+    type Factor = crate::residue::Ristretto255;
+
     const ZERO: Self = Self::ZERO;
     const ONE: Self = Self::ONE;
     const ENCODED_LEN: usize = 32;
