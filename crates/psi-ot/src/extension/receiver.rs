@@ -9,7 +9,7 @@ use super::{
     check::{Check, PROOF_BLOCKS},
     ledger::{Ledger, ROW_LIMIT},
     pprf::{self, Forest},
-    vole::{Expand, Side, TILE_ROWS},
+    vole::{Expand, Side, TILE_ROWS, Tile},
 };
 use crate::{Blocks, Error, ROW, base, blocks::message, pads::ReceiverPads};
 
@@ -52,13 +52,13 @@ impl Receiver {
         let (rows, k) = (choices.len(), self.forest.k);
         Error::misuse_unless(super::count_rows(out)? == rows, "give one block of choices a row")?;
         self.ledger.claim(first_row, rows)?;
-        let mut tile = Blocks::zeroed(COLUMNS * rows.min(TILE_ROWS));
+        let mut tile = Tile::new(rows);
 
         Ok(message(k.request_blocks(rows), |request| {
             let (padding, request) = request.split_at_mut(k.trees());
             let (corrections, proof) = request.split_at_mut(request.len() - PROOF_BLOCKS);
             let mut choices_hash = self.padding.block(first_row);
-            let columns = &mut tile[..COLUMNS];
+            let columns = tile.columns(1);
             self.expand(ROW_LIMIT + first_row, &[choices_hash], padding, columns);
             let mut check = Check::new(&self.context, first_row, rows, padding, columns);
 
@@ -66,7 +66,7 @@ impl Receiver {
             let corrections = corrections.chunks_mut(TILE_ROWS * k.trees());
             let outputs = corrections.zip(out.chunks_mut(TILE_ROWS * ROW));
             for ((row, choices), (corrections, out)) in inputs.zip(outputs) {
-                let columns = &mut tile[..out.len()];
+                let columns = tile.columns(choices.len());
                 self.expand(row, choices, corrections, columns);
                 choices_hash ^= inner_product(check.absorb(corrections, columns), choices);
                 transpose(columns, out);

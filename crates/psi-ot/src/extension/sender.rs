@@ -12,7 +12,7 @@ use super::{
     check::{Check, PROOF_BLOCKS},
     ledger::{Ledger, ROW_LIMIT, row_range},
     pprf::{self, Forest},
-    vole::{Expand, Side, TILE_ROWS},
+    vole::{Expand, Side, TILE_ROWS, Tile},
 };
 use crate::{Blocks, Error, ROW, base, blocks::parse, pads::SenderPads};
 
@@ -114,7 +114,8 @@ impl Sender {
     pub fn record(&self, first_row: u64, rows: usize, request: &[u8]) -> Result<Vec<u8>, Error> {
         let (_, corrections, _) = split_request(self.streams.forest.k, rows, request)?;
         self.correlated(first_row, request, &mut Blocks::zeroed(rows * ROW))?;
-        Ok(bytemuck::cast_slice(corrections).to_vec())
+        let positions = positions(self.streams.forest.k, rows);
+        Ok(positions.flat_map(|position| *corrections[position].as_bytes()).collect())
     }
 
     /// The secret from which [`Replay::new`] starts: 2,097 bytes.
@@ -148,11 +149,13 @@ impl Replay {
 
     /// Random OT, from the [`Sender::record`] of any consecutive rows.
     pub fn random(&self, first_row: u64, rows: usize, record: &[u8]) -> Result<SenderPads, Error> {
-        let corrections = parse(record, rows.saturating_mul(self.forest.k.trees()));
-        let corrections = corrections.map_err(|_| Error::Damaged)?;
+        let k = self.forest.k;
+        let record = parse(record, rows.saturating_mul(k.trees())).map_err(|_| Error::Damaged)?;
         row_range(first_row, rows)?;
+        let mut corrections = record.to_vec();
+        positions(k, rows).zip(record).for_each(|(position, &block)| corrections[position] = block);
         let mut blocks = Blocks::zeroed(rows * ROW);
-        self.tiles(first_row, corrections, &mut blocks, |_, _| {});
+        self.tiles(first_row, &corrections, &mut blocks, |_, _| {});
         Ok(self.hash(first_row, blocks))
     }
 
@@ -164,11 +167,11 @@ impl Replay {
         out: &mut [Block],
         mut inspect: impl FnMut(&[Block], &[Block]),
     ) {
-        let mut tile = Blocks::zeroed(out.len().min(TILE_ROWS * COLUMNS));
+        let mut tile = Tile::new(out.len() / ROW);
         let corrections = corrections.chunks(TILE_ROWS * self.forest.k.trees());
         let tiles = corrections.zip(out.chunks_mut(TILE_ROWS * ROW));
         for (row, (corrections, out)) in (first_row..).step_by(TILE_ROWS).zip(tiles) {
-            let columns = &mut tile[..out.len()];
+            let columns = tile.columns(out.len() / ROW);
             self.expand(row, corrections, columns);
             inspect(corrections, columns);
             transpose(columns, out);
@@ -193,4 +196,14 @@ fn split_request(k: FieldBits, rows: usize, request: &[u8]) -> Result<Request<'_
     let (padding, rest) = parse(request, k.request_blocks(rows))?.split_at(k.trees());
     let (corrections, proof) = rest.split_last_chunk().expect("the length was checked");
     Ok((padding, corrections, proof))
+}
+
+/// Where each block of a record lies among a request's corrections. A record goes row by row, so
+/// that it can be cut anywhere; a request goes tile by tile, and tree by tree within a tile.
+fn positions(k: FieldBits, rows: usize) -> impl Iterator<Item = usize> {
+    (0..rows).flat_map(move |row| {
+        let first = row - row % TILE_ROWS;
+        let width = TILE_ROWS.min(rows - first);
+        (0..k.trees()).map(move |tree| first * k.trees() + tree * width + row - first)
+    })
 }

@@ -55,7 +55,7 @@ fn split_choice(receiver: &Receiver, first_row: u64, rows: usize, at: (usize, us
             expand(first_row + start as u64, TILE_ROWS.min(rows - start));
         let (row, tree) = at;
         if (start..start + TILE_ROWS).contains(&row) {
-            corrections[(row - start) * K.trees() + tree] ^= Block::from(1 << 77);
+            corrections[tree * columns.len() / COLUMNS + row - start] ^= Block::from(1 << 77);
         }
         check.absorb(&corrections, &columns);
         request.extend(corrections);
@@ -73,10 +73,11 @@ fn every_backend_sums_the_streams_as_defined() {
         let punctured = puncture(k, offset, &keys, &message).unwrap();
         let choices = &blocks(3, rows);
 
-        let (mut columns, mut corrections) = (vec![Block::ZERO; COLUMNS * rows], Vec::new());
+        let [mut columns, mut corrections] =
+            [COLUMNS, k.trees()].map(|n| vec![Block::ZERO; n * rows]);
         for row in 0..rows {
             let mut leaves = forest.leaves.iter();
-            for group in k.groups() {
+            for (tree, group) in k.groups().enumerate() {
                 let mut correction = choices[row];
                 for (x, leaf) in leaves.by_ref().take(1 << group.len()).enumerate() {
                     let block = leaf.block(1000 + row as u64);
@@ -85,7 +86,7 @@ fn every_backend_sums_the_streams_as_defined() {
                         columns[column * rows + row] ^= block & Block::mask(x >> bit & 1 == 1);
                     }
                 }
-                corrections.push(correction);
+                corrections[tree * rows + row] = correction;
             }
         }
         let shift = |i: usize| choices[i % rows] & Block::mask(offset.bit(i / rows));

@@ -6,13 +6,32 @@
 
 use psi_block::{
     Block,
-    lanes::{Kernel, Lanes, MAX_BLOCKS},
+    lanes::{Kernel, Lanes},
 };
 
 use super::{COLUMNS, FieldBits, pprf::Forest};
+use crate::Blocks;
 
 /// The rows of a tile. Its columns take 128 KiB, which stays in the second-level cache.
 pub(super) const TILE_ROWS: usize = 64;
+
+/// Room for the columns of a tile.
+pub(super) struct Tile(Blocks);
+
+impl Tile {
+    /// Enough for any tile of a batch of this many rows.
+    pub(super) fn new(rows: usize) -> Self {
+        Self(Blocks::zeroed(COLUMNS * rows.min(TILE_ROWS) + CACHE_LINE / Block::BYTES))
+    }
+
+    /// The columns of this many rows. They start at a cache line, so that no vector straddles two.
+    pub(super) fn columns(&mut self, rows: usize) -> &mut [Block] {
+        let skipped = self.0.as_ptr().addr().wrapping_neg() % CACHE_LINE / Block::BYTES;
+        &mut self.0[skipped..][..COLUMNS * rows]
+    }
+}
+
+const CACHE_LINE: usize = 64;
 
 /// Computes the columns of consecutive rows.
 pub(super) struct Expand<'a> {
@@ -23,7 +42,7 @@ pub(super) struct Expand<'a> {
     pub(super) columns: &'a mut [Block],
 }
 
-/// Corrections are `u ^ choices`, row after row, one block a tree.
+/// Corrections are `u ^ choices`, tree after tree, one block a row.
 pub(super) enum Side<'a> {
     Receiver { choices: &'a [Block], corrections: &'a mut [Block] },
     Sender { offset: Block, corrections: &'a [Block] },
@@ -40,10 +59,10 @@ impl Kernel for Expand<'_> {
     #[inline(always)]
     fn run<L: Lanes>(self, lanes: L) {
         let Self { forest, first_row, mut side, columns } = self;
-        let (rows, trees) = (columns.len() / COLUMNS, forest.k.trees());
+        let rows = columns.len() / COLUMNS;
         let zero = [lanes.splat(Block::ZERO); UNROLL];
         let mut sums = Sums::<L> { columns: [zero; DEPTH], pending: [zero; DEPTH + 1] };
-        let mut gathered = [Block::ZERO; UNROLL * MAX_BLOCKS];
+        let unknown = usize::from(matches!(side, Side::Sender { .. }));
         let mut leaves = forest.leaves.as_slice();
 
         for (tree, group) in forest.k.groups().enumerate() {
@@ -56,14 +75,6 @@ impl Kernel for Expand<'_> {
                 for (i, position) in positions.iter_mut().enumerate() {
                     *position = lanes.count_from(first_row + (start + i * L::BLOCKS) as u64);
                 }
-                let mut unknown = 0;
-                if let Side::Sender { corrections, .. } = &side {
-                    unknown = 1;
-                    for (block, row) in gathered.iter_mut().zip(strip.clone()) {
-                        *block = corrections[row * trees + tree];
-                    }
-                }
-
                 for (leaf, stream) in tree_leaves.iter().enumerate().skip(unknown) {
                     let mut vectors = positions;
                     lanes.encrypt(&lanes.schedule(stream.cipher()), &mut vectors);
@@ -72,16 +83,17 @@ impl Kernel for Expand<'_> {
 
                 match &mut side {
                     Side::Receiver { choices, corrections } => {
-                        let total: &[Block] = bytemuck::cast_slice(&sums.pending[depth]);
-                        for (&total, row) in total.iter().zip(strip.clone()) {
-                            corrections[row * trees + tree] = total ^ choices[row];
+                        let mut correction = load::<L>(&choices[strip.clone()]);
+                        for (vector, total) in correction.iter_mut().zip(sums.pending[depth]) {
+                            *vector = lanes.xor(*vector, total);
                         }
+                        store::<L>(&correction, &mut corrections[tree * rows..][strip.clone()]);
                     }
-                    Side::Sender { offset, .. } => {
+                    Side::Sender { offset, corrections } => {
+                        let correction = load::<L>(&corrections[tree * rows..][strip.clone()]);
                         for (vectors, column) in sums.columns.iter_mut().zip(group.clone()) {
                             let mask = lanes.splat(Block::mask(offset.bit(column)));
-                            for (i, vector) in vectors.iter_mut().enumerate() {
-                                let correction = lanes.load(&gathered[i * L::BLOCKS..]);
+                            for (vector, correction) in vectors.iter_mut().zip(correction) {
                                 *vector = lanes.xor(*vector, lanes.and(correction, mask));
                             }
                         }
@@ -120,6 +132,18 @@ impl<L: Lanes> Sums<L> {
         }
         self.pending[finished] = subtree;
     }
+}
+
+/// Up to a strip of blocks, followed by zeros.
+#[inline(always)]
+fn load<L: Lanes>(blocks: &[Block]) -> Strip<L> {
+    let bytes: &[u8] = bytemuck::cast_slice(blocks);
+    if bytes.len() == size_of::<Strip<L>>() {
+        return bytemuck::pod_read_unaligned(bytes);
+    }
+    let mut vectors: Strip<L> = bytemuck::Zeroable::zeroed();
+    bytemuck::bytes_of_mut(&mut vectors)[..bytes.len()].copy_from_slice(bytes);
+    vectors
 }
 
 #[inline(always)]
