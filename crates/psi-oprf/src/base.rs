@@ -63,6 +63,53 @@ impl Layout {
     pub fn slots_for(&self, items: usize) -> u64 {
         items.div_ceil(self.items) as u64
     }
+
+    /// The number of slots in a fill, if it is allowed.
+    pub(crate) fn fill_size(&self, slots: &Range<u64>) -> Result<usize, Error> {
+        let count = slot_count(slots).filter(|count| (1..=self.fill_limit).contains(count));
+        count.ok_or(Error::Misuse("a fill or batch is empty or over the protocol's limit"))
+    }
+
+    /// The number of slots that a batch spends, if it is allowed.
+    pub(crate) fn batch_size(&self, items: usize) -> Result<usize, Error> {
+        self.fill_size(&(0..self.slots_for(items)))
+    }
+
+    /// Well-formed material for a batch, and how many of its first slots the batch uses.
+    pub(crate) fn spend_material(
+        &self,
+        material: Option<Material>,
+        items: usize,
+    ) -> Result<(Material, usize), Error> {
+        let material = material.ok_or(Error::Misuse("this protocol needs material from a pool"))?;
+        let used = self.spend(items, &material.slots, &material.bytes, self.material_bytes)?;
+        Ok((material, used))
+    }
+
+    /// A well-formed ticket for a batch, and how many of its first slots the batch uses.
+    pub(crate) fn spend_ticket(
+        &self,
+        ticket: Option<Ticket>,
+        items: usize,
+    ) -> Result<(Ticket, usize), Error> {
+        let ticket = ticket.ok_or(Error::Misuse("this protocol needs a ticket from a pool"))?;
+        let used = self.spend(items, &ticket.slots, &ticket.record, self.record_bytes)?;
+        Ok((ticket, used))
+    }
+
+    fn spend(
+        &self,
+        items: usize,
+        slots: &Range<u64>,
+        stored: &[u8],
+        slot_bytes: usize,
+    ) -> Result<usize, Error> {
+        let used = self.batch_size(items)?;
+        let held = slot_count(slots).filter(|&held| held >= used);
+        let held = held.ok_or(Error::Misuse("the slots serve fewer items than the batch has"))?;
+        let whole = held.checked_mul(slot_bytes) == Some(stored.len());
+        whole.then_some(used).ok_or(Error::Damaged)
+    }
 }
 
 /// The server's offer of a pool, waiting for the client's acceptance.
@@ -186,4 +233,8 @@ impl Debug for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Ticket").field("slots", &self.slots).finish_non_exhaustive()
     }
+}
+
+fn slot_count(slots: &Range<u64>) -> Option<usize> {
+    slots.end.checked_sub(slots.start)?.try_into().ok()
 }

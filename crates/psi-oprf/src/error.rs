@@ -18,6 +18,12 @@ pub enum Error {
     /// Stored bytes are not a key of this protocol, or the server's public key is invalid or weak.
     #[error("invalid key: {0}")]
     InvalidKey(&'static str),
+    /// Stored material or a ticket does not have the size of its slots.
+    #[error("precomputed slots are damaged or belong to another protocol; precompute again")]
+    Damaged,
+    /// Whoever numbered the slots: the pool has filled them before, or has none so high.
+    #[error("these slots of the pool are not available; use each slot once")]
+    SlotsUnavailable,
     /// Peer: a message has the wrong length.
     #[error("the peer sent {given} bytes where the protocol has {expected}")]
     Length {
@@ -37,6 +43,19 @@ impl Error {
         match message.len() {
             given if given == expected => Ok(()),
             given => Err(Self::Length { given, expected }),
+        }
+    }
+}
+
+impl From<psi_ot::Error> for Error {
+    fn from(error: psi_ot::Error) -> Self {
+        match error {
+            psi_ot::Error::Misuse(rule) => Self::Misuse(rule),
+            psi_ot::Error::Damaged => Self::Damaged,
+            psi_ot::Error::RowsUnavailable => Self::SlotsUnavailable,
+            psi_ot::Error::Length { given, expected } => Self::Length { given, expected },
+            psi_ot::Error::InvalidElement => Self::Violation("invalid group element in a base OT"),
+            _ => Self::Violation("the OT extension failed its consistency check"),
         }
     }
 }

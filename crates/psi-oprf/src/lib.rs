@@ -3,6 +3,8 @@
 pub mod base;
 pub mod dh;
 mod error;
+pub mod gc;
+pub mod nr;
 mod output;
 mod roles;
 
