@@ -45,6 +45,9 @@ pub enum Unusable {
     /// Not hexadecimal digits.
     #[error("the value is not hexadecimal")]
     NotHex,
+    /// Hexadecimal, but not as long as the hashes of the set.
+    #[error("the value is not as long as the set's hashes")]
+    HashLength,
     /// Neither a decimal number below 2^32 nor an IPv4 address.
     #[error("the value is neither a number below 2^32 nor an IPv4 address")]
     NotU32,
