@@ -1,0 +1,86 @@
+//! The client's copy of a server's snapshot.
+
+mod plan;
+mod snapshot;
+mod synchronizer;
+
+use std::{
+    fs,
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use serde::{Deserialize, Serialize};
+pub use snapshot::{Hit, Snapshot};
+pub use synchronizer::{Step, Synchronizer, Want};
+
+use crate::{
+    Error, Manifest,
+    manifest::Delta,
+    piece,
+    shelf::{LOCK, PIECES, ROOT, Shelf},
+};
+
+/// One server's snapshot, in memory or in a directory that several processes may share.
+#[derive(Clone, Debug)]
+pub struct Cache(Shelf);
+
+/// What a cache holds: the manifest's base, and deltas from it to the manifest's state. These
+/// may be finer than the manifest's, which merges old ones.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct View {
+    manifest: Manifest,
+    deltas: Vec<Delta>,
+}
+
+impl Cache {
+    /// A cache that lasts as long as its clones.
+    pub fn memory() -> Self {
+        Self(Shelf::memory())
+    }
+
+    /// A cache in this directory, which is created when it is first needed.
+    pub fn directory(path: &Path) -> Self {
+        Self(Shelf::directory(path, false))
+    }
+
+    /// The manifest that the cache last followed. A damaged cache has none.
+    pub fn manifest(&self) -> Option<Manifest> {
+        self.view().map(|view| view.manifest)
+    }
+
+    /// Starts to follow a manifest. Other users of the cache wait until that has ended.
+    pub fn sync(&self, manifest: Manifest) -> Result<Synchronizer, Error> {
+        let lock = self.0.lock(None)?;
+        Ok(Synchronizer::new(self.0.clone(), lock, self.view(), manifest))
+    }
+
+    /// Forgets everything.
+    ///
+    /// This is the remedy for damage that a lookup runs into. Fetching only the damaged piece
+    /// would tell the server that one of the client's keys lies in it.
+    pub fn clear(&self) -> Result<(), Error> {
+        let _lock = self.0.lock(None)?;
+        self.0.remove(ROOT)?;
+        self.0.sweep(&Default::default())
+    }
+
+    /// Clears the caches in this directory that nobody has used for so long, as far as it can.
+    pub fn clear_unused(parent: &Path, age: Duration) {
+        for path in fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let used = fs::metadata(path.join(LOCK)).and_then(|lock| lock.modified());
+            let unused = used.is_ok_and(|used| used + age < SystemTime::now());
+            let cache = Self::directory(&path);
+            if unused && cache.view().is_some() && cache.clear().is_ok() {
+                _ = fs::remove_dir(path.join(PIECES));
+                _ = fs::remove_file(path.join(LOCK));
+                _ = fs::remove_dir(path);
+            }
+        }
+    }
+
+    fn view(&self) -> Option<View> {
+        let view: View = piece::decode(Path::new(ROOT), self.0.read(ROOT).ok()??.into()).ok()?;
+        view.manifest.is_consistent().then_some(view)
+    }
+}

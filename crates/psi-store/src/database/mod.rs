@@ -1,0 +1,186 @@
+//! The server's side: the exact set, its secrets, and what it publishes.
+
+mod change;
+mod epoch;
+mod exact;
+mod publish;
+mod sorter;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, hash_map::Entry},
+    fs,
+    path::Path,
+};
+
+pub use epoch::Epoch;
+use exact::Exact;
+use serde::{Deserialize, Serialize};
+pub use sorter::{Sorted, Sorter};
+pub use writer::{Description, Outcome, Writer};
+
+use crate::{
+    Error, Id, Manifest, PieceRef, PrivateFile, piece,
+    shelf::{LOCK, PIECES, ROOT, Role, Shelf},
+};
+
+/// A database in a directory or in memory. Clones share it.
+#[derive(Clone, Debug)]
+pub struct Store {
+    shelf: Shelf,
+    /// Apart from the rest, since servers write it while a writer holds the lock.
+    usage: PrivateFile,
+}
+
+/// The uses of each secret.
+type Usage = BTreeMap<Id, u64>;
+
+/// The file that a commit replaces.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Root {
+    manifest: Manifest,
+    secret: PieceRef,
+    /// The exact rows behind each shard of the manifest's base.
+    shards: Vec<PieceRef>,
+    /// The exact rows behind each delta since the base.
+    changes: Vec<PieceRef>,
+    /// The keys in each shard now.
+    counts: Vec<u64>,
+    /// The keys that have entered the set under this secret.
+    ever_added: u64,
+}
+
+impl Store {
+    /// An empty store that lasts as long as its clones. Large builds spill to a temporary file.
+    pub fn memory() -> Self {
+        Self { shelf: Shelf::memory(), usage: PrivateFile::memory() }
+    }
+
+    /// The database in this directory.
+    pub fn open(path: &Path) -> Self {
+        Self {
+            shelf: Shelf::directory(path, true),
+            usage: PrivateFile::directory(&path.join("usage")),
+        }
+    }
+
+    /// A place for a database: a directory that is missing, empty or a database's own.
+    pub fn create(path: &Path) -> Result<Self, Error> {
+        let store = Self::open(path);
+        let names: Vec<_> = fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.file_name())
+            .collect();
+        let has = |name: &str| names.iter().any(|file| file == name);
+        let ours = has(LOCK) && has(PIECES) || matches!(store.root(), Ok(Some(_)));
+        let only_pieces =
+            fs::read_dir(path.join(PIECES)).is_ok_and(|mut files| files.next().is_none());
+        let foreign = |name| name != "lost+found" && !(name == PIECES && only_pieces);
+        if !ours && names.iter().any(foreign) {
+            return Err(Error::NotEmpty(path.to_owned()));
+        }
+        Ok(store)
+    }
+
+    /// The directory, unless the store is in memory.
+    pub fn location(&self) -> Option<&Path> {
+        self.shelf.location()
+    }
+
+    /// Whether an epoch has been committed here, even if it is damaged.
+    pub fn exists(&self) -> Result<bool, Error> {
+        Ok(self.shelf.read(ROOT)?.is_some())
+    }
+
+    /// Takes the right to change the store. It waits for other threads, and for a few seconds
+    /// for another process.
+    pub fn writer(&self) -> Result<Writer, Error> {
+        Writer::new(self.clone())
+    }
+
+    /// Opens the latest epoch, sharing what it can with an earlier one.
+    pub fn load(&self, earlier: Option<&Epoch>) -> Result<Epoch, Error> {
+        self.consistently(|root| Epoch::open(&self.shelf, root, earlier))
+    }
+
+    /// Whether nothing has been committed since this epoch.
+    pub fn is_latest(&self, epoch: &Epoch) -> Result<bool, Error> {
+        Ok(self.committed_root()? == epoch.root)
+    }
+
+    /// Which of these keys the latest epoch holds, exactly.
+    pub fn contains(&self, keys: &[u128]) -> Result<Vec<bool>, Error> {
+        self.consistently(|root| {
+            let (exact, mut readers) = (Exact::open(&self.shelf, &root)?, HashMap::new());
+            let shards = &root.manifest.base.shards;
+            let contains = |&key: &u128| {
+                let shard = shards.partition_point(|shard| shard.span.last() < key);
+                let reader = match readers.entry(shard) {
+                    _ if shard == shards.len() => return Ok(false),
+                    Entry::Occupied(open) => open.into_mut(),
+                    Entry::Vacant(new) => new.insert(exact.reader(&self.shelf, &root, shard)?),
+                };
+                Ok(reader.get(key)?.is_some())
+            };
+            keys.iter().map(contains).collect()
+        })
+    }
+
+    /// Durably counts uses of an epoch's secret, and gives their total.
+    pub fn count_uses(&self, epoch: &Epoch, uses: u64) -> Result<u64, Error> {
+        self.usage.update(|totals: &mut Usage| {
+            let total = totals.entry(epoch.root.secret.id).or_default();
+            *total = total.saturating_add(uses);
+            *total
+        })
+    }
+
+    /// Checks every byte of every file against its hash, and the published snapshot against the
+    /// exact set. It names all damaged files.
+    pub fn verify(&self) -> Result<(), Vec<Error>> {
+        epoch::verify(self)
+    }
+
+    /// Opens files of the latest epoch, again if a writer has removed one meanwhile.
+    fn consistently<T>(&self, open: impl Fn(Root) -> Result<T, Error>) -> Result<T, Error> {
+        loop {
+            let root = self.committed_root()?;
+            let result = open(root.clone());
+            if result.is_ok() || self.committed_root()? == root {
+                return result;
+            }
+        }
+    }
+
+    fn committed_root(&self) -> Result<Root, Error> {
+        self.root()?.ok_or_else(|| Error::NoDatabase(self.shelf.path("")))
+    }
+
+    fn root(&self) -> Result<Option<Root>, Error> {
+        let Some(bytes) = self.shelf.read(ROOT)? else { return Ok(None) };
+        let path = self.shelf.path(ROOT);
+        let root: Root = piece::decode(&path, bytes.into())?;
+        let manifest = &root.manifest;
+        let consistent = manifest.is_consistent()
+            && [root.shards.len(), root.counts.len()] == [manifest.base.shards.len(); 2]
+            && root.changes.len() == manifest.current_deltas().len();
+        if consistent { Ok(Some(root)) } else { Err(Error::Damaged(path)) }
+    }
+}
+
+impl Root {
+    fn files(&self) -> impl Iterator<Item = (Role, PieceRef)> {
+        let exact = self.shards.iter().chain(&self.changes).map(|piece| (Role::Exact, *piece));
+        let public = self.manifest.pieces().map(|piece| (Role::Public, piece));
+        [(Role::Key, self.secret)].into_iter().chain(exact).chain(public)
+    }
+
+    fn file_names(&self) -> HashSet<String> {
+        self.files().map(|(role, piece)| role.name(&piece)).collect()
+    }
+}

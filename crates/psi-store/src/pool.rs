@@ -1,0 +1,432 @@
+//! Precomputed slots that may be spent once, on the client and on the server.
+//!
+//! Spending is recorded durably before the slots are handed out. A backup or a copy would rewind
+//! that record, so it is tied to something that no copy preserves: the inode and change time of
+//! an *anchor* file that every spend replaces. A pool whose anchor does not match is void. Only a
+//! rollback of the whole file system goes unnoticed here; the peer's counter then disagrees.
+
+use std::{
+    collections::VecDeque,
+    fmt, fs,
+    ops::Range,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::{
+    Error, PieceRef,
+    error::At,
+    piece,
+    shelf::{LOCK, Lock, ROOT, Role, Shelf},
+};
+
+const ANCHOR: &str = "anchor";
+
+/// A directory of pools. Keep it out of backups.
+#[derive(Clone, Debug)]
+pub struct Pools {
+    directory: PathBuf,
+}
+
+/// A pool that is being written. It counts only once it is finished.
+#[derive(Debug)]
+pub struct Filling {
+    shelf: Shelf,
+    ledger: Ledger,
+    finished: bool,
+    _lock: Lock,
+}
+
+/// An intact pool, locked against other threads and processes.
+#[derive(Debug)]
+pub struct Pool {
+    shelf: Shelf,
+    ledger: Ledger,
+    _lock: Lock,
+}
+
+/// What is known of a pool without locking it.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    /// Its name.
+    pub name: [u8; 16],
+    /// Its unspent slots.
+    pub unspent: Range<u64>,
+    /// The bytes that it takes.
+    pub bytes: u64,
+    /// When it becomes void.
+    pub expires: SystemTime,
+}
+
+/// Slots that have been recorded as spent, to be taken in order.
+pub struct Spent {
+    slots: Range<u64>,
+    slot_len: usize,
+    pieces: VecDeque<(Range<u64>, Bytes)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Ledger {
+    header: Secret,
+    expires: SystemTime,
+    slot_len: u64,
+    unspent: Range<u64>,
+    pieces: Vec<(Range<u64>, PieceRef)>,
+    anchor: Anchor,
+}
+
+#[derive(Serialize, Deserialize, zeroize::ZeroizeOnDrop)]
+struct Secret(Vec<u8>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Anchor {
+    inode: u64,
+    changed: (i64, i64),
+}
+
+impl Pools {
+    /// The pools in this directory, which is created when it is first needed.
+    pub fn new(directory: &Path) -> Self {
+        Self { directory: directory.to_owned() }
+    }
+
+    /// Starts a pool under a random name. The header, which may be secret, comes back with it.
+    pub fn create(
+        &self,
+        name: [u8; 16],
+        header: Zeroizing<Vec<u8>>,
+        slot_len: usize,
+        lifetime: Duration,
+    ) -> Result<Filling, Error> {
+        // Slots need not reach the disk: losing them voids the pool.
+        let shelf = Shelf::directory(&self.path(name), false);
+        let ledger = Ledger {
+            header: Secret(header.to_vec()),
+            expires: SystemTime::now() + lifetime,
+            slot_len: slot_len as u64,
+            unspent: 0..0,
+            pieces: Vec::new(),
+            anchor: Anchor::default(),
+        };
+        Ok(Filling { _lock: shelf.lock(None)?, shelf, ledger, finished: false })
+    }
+
+    /// Locks a pool. One that is damaged, expired, restored or copied is removed instead.
+    pub fn open(&self, name: [u8; 16]) -> Result<Option<Pool>, Error> {
+        let shelf = Shelf::directory(&self.path(name), true);
+        if !shelf.path(ROOT).exists() {
+            return Ok(None);
+        }
+        let lock = match shelf.lock(None) {
+            Err(_) if !shelf.path(ROOT).exists() => return Ok(None),
+            result => result?,
+        };
+        match read_ledger(&shelf).filter(|ledger| ledger.holds(&shelf)) {
+            Some(ledger) => Ok(Some(Pool { shelf, ledger, _lock: lock })),
+            None => erase(&shelf).map(|()| None),
+        }
+    }
+
+    /// The pools that look usable, those that expire first in front. Others are removed.
+    pub fn list(&self) -> Vec<Claim> {
+        let entries = fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            Some(u128::from_str_radix(name.strip_suffix(".pool")?, 16).ok()?.to_be_bytes())
+        });
+        let mut claims: Vec<_> = names.filter_map(|name| self.claim(name)).collect();
+        claims.sort_by_key(|claim| claim.expires);
+        claims
+    }
+
+    fn claim(&self, name: [u8; 16]) -> Option<Claim> {
+        let shelf = Shelf::directory(&self.path(name), true);
+        let Some(ledger) = read_ledger(&shelf).filter(|ledger| ledger.holds(&shelf)) else {
+            // Unless somebody is filling or spending it right now, it is of no more use.
+            let settled = fs::metadata(shelf.path(LOCK)).and_then(|lock| lock.modified());
+            let settled = settled.is_ok_and(|at| at + Duration::from_secs(1) < SystemTime::now());
+            if settled
+                && let Ok(_lock) = shelf.lock(Some(Duration::ZERO))
+                && !read_ledger(&shelf).is_some_and(|ledger| ledger.holds(&shelf))
+            {
+                _ = erase(&shelf);
+            }
+            return read_ledger(&shelf).map(|ledger| ledger.claim(name));
+        };
+        Some(ledger.claim(name))
+    }
+
+    fn path(&self, name: [u8; 16]) -> PathBuf {
+        self.directory.join(format!("{:032x}.pool", u128::from_be_bytes(name)))
+    }
+}
+
+impl Filling {
+    /// Appends the bytes of the next slots.
+    pub fn push(&mut self, slots: u64, bytes: &[u8]) -> Result<(), Error> {
+        let expected = (slots * self.ledger.slot_len) as usize;
+        if bytes.len() != expected {
+            return Err(Error::ValueLength { given: bytes.len(), expected });
+        }
+        let start = self.ledger.unspent.end;
+        self.ledger.unspent.end += slots;
+        if !bytes.is_empty() {
+            self.ledger.pieces.push((start..start + slots, self.shelf.put(Role::Slots, &[bytes])?));
+        }
+        Ok(())
+    }
+
+    /// Makes the pool count.
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.ledger.commit(&self.shelf)?;
+        self.finished = true;
+        Ok(())
+    }
+}
+
+impl Drop for Filling {
+    fn drop(&mut self) {
+        if !self.finished {
+            _ = erase(&self.shelf);
+        }
+    }
+}
+
+impl Pool {
+    /// What it was created with.
+    pub fn header(&self) -> &[u8] {
+        &self.ledger.header.0
+    }
+
+    /// The slots that are left.
+    pub fn unspent(&self) -> Range<u64> {
+        self.ledger.unspent.clone()
+    }
+
+    /// Spends the next slots, as many as asked for or as are left. When this returns they are
+    /// spent for good, whatever happens next. Damaged slots void the pool and give `None`.
+    pub fn spend(&mut self, slots: u64) -> Result<Option<Spent>, Error> {
+        let Range { start, end } = self.unspent();
+        let slots = start..end.min(start.saturating_add(slots));
+        let needed = self.ledger.pieces.iter().filter(|(range, _)| range.start < slots.end);
+        let open = |(range, piece): &(Range<u64>, PieceRef)| {
+            // Checked through a mapping of its own, so that the pages do not stay resident.
+            self.shelf.open(Role::Slots, piece)?.check()?;
+            Ok((range.clone(), self.shelf.open(Role::Slots, piece)?.raw().clone()))
+        };
+        let Ok(pieces) = needed.map(open).collect::<Result<_, Error>>() else {
+            return self.void().map(|()| None);
+        };
+
+        self.ledger.unspent.start = slots.end;
+        self.ledger.pieces.retain(|(range, _)| range.end > slots.end);
+        self.ledger.commit(&self.shelf)?;
+        if self.ledger.unspent.is_empty() {
+            self.void()?;
+        } else {
+            let keep = self.ledger.pieces.iter().map(|(_, piece)| Role::Slots.name(piece));
+            self.shelf.sweep(&keep.collect())?;
+        }
+        Ok(Some(Spent { slots, slot_len: self.ledger.slot_len as usize, pieces }))
+    }
+
+    /// Removes the pool.
+    pub fn void(&mut self) -> Result<(), Error> {
+        self.ledger.unspent.start = self.ledger.unspent.end;
+        erase(&self.shelf)
+    }
+}
+
+impl Spent {
+    /// The slots that have not been taken yet.
+    pub fn slots(&self) -> Range<u64> {
+        self.slots.clone()
+    }
+
+    /// Splits off the next slots, if there are so many. It does not wait for the disk.
+    pub fn take(&mut self, slots: u64) -> Option<Self> {
+        let taken = self.slots.start..self.slots.start.checked_add(slots)?;
+        if taken.end > self.slots.end {
+            return None;
+        }
+        self.slots.start = taken.end;
+        let needed = self.pieces.iter().take_while(|(range, _)| range.start < taken.end);
+        let pieces = needed.cloned().collect();
+        while self.pieces.pop_front_if(|(range, _)| range.end <= taken.end).is_some() {}
+        Some(Self { slots: taken, slot_len: self.slot_len, pieces })
+    }
+
+    /// The slots' bytes, back to back.
+    pub fn into_bytes(self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.slots.clone().count() * self.slot_len);
+        for (range, piece) in &self.pieces {
+            let offset = |slot: u64| (slot.clamp(range.start, range.end) - range.start) as usize;
+            let (start, end) = (offset(self.slots.start), offset(self.slots.end));
+            bytes.extend_from_slice(&piece[start * self.slot_len..end * self.slot_len]);
+        }
+        bytes
+    }
+}
+
+impl fmt::Debug for Spent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spent").field("slots", &self.slots).finish_non_exhaustive()
+    }
+}
+
+impl Ledger {
+    fn holds(&self, shelf: &Shelf) -> bool {
+        SystemTime::now() < self.expires && Anchor::of(shelf).is_ok_and(|now| now == self.anchor)
+    }
+
+    fn claim(&self, name: [u8; 16]) -> Claim {
+        let bytes = self.pieces.iter().map(|(_, piece)| piece.len).sum();
+        Claim { name, unspent: self.unspent.clone(), bytes, expires: self.expires }
+    }
+
+    /// The old anchor goes first, so a crash halfway voids the pool.
+    fn commit(&mut self, shelf: &Shelf) -> Result<(), Error> {
+        let old = self.anchor;
+        // File times are coarse. Once they have moved on, no file can pass for the old anchor.
+        loop {
+            shelf.keep(shelf.draft()?, ANCHOR)?;
+            self.anchor = Anchor::of(shelf)?;
+            if self.anchor.changed != old.changed {
+                return shelf.commit(self);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+impl fmt::Debug for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ledger").field("unspent", &self.unspent).finish_non_exhaustive()
+    }
+}
+
+impl Anchor {
+    #[cfg(unix)]
+    fn of(shelf: &Shelf) -> Result<Self, Error> {
+        use std::os::unix::fs::MetadataExt;
+        let file = fs::metadata(shelf.path(ANCHOR)).at(&shelf.path(ANCHOR))?;
+        Ok(Self { inode: file.ino(), changed: (file.ctime(), file.ctime_nsec()) })
+    }
+
+    #[cfg(not(unix))]
+    fn of(shelf: &Shelf) -> Result<Self, Error> {
+        Err(std::io::Error::other("stored precomputation needs a Unix file system"))
+            .at(&shelf.path(""))
+    }
+}
+
+fn read_ledger(shelf: &Shelf) -> Option<Ledger> {
+    piece::decode(Path::new(ROOT), shelf.read(ROOT).ok()??.into()).ok()
+}
+
+fn erase(shelf: &Shelf) -> Result<(), Error> {
+    shelf.remove(ANCHOR)?;
+    // Whoever waited for the lock may be creating the directory again; it holds no pool then.
+    _ = fs::remove_dir_all(shelf.path(""));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{process::Command, thread};
+
+    use super::*;
+
+    const NAME: [u8; 16] = [7; 16];
+    const DAY: Duration = Duration::from_secs(86_400);
+
+    /// Ten slots of two bytes, in pieces of four and six.
+    fn filled(directory: &Path, lifetime: Duration) -> Pools {
+        let pools = Pools::new(directory);
+        let mut filling = pools.create(NAME, b"seed".to_vec().into(), 2, lifetime).unwrap();
+        filling.push(4, b"00112233").unwrap();
+        filling.push(6, b"445566778899").unwrap();
+        filling.finish().unwrap();
+        pools
+    }
+
+    fn spend(pools: &Pools, slots: u64) -> Option<Vec<u8>> {
+        Some(pools.open(NAME).unwrap()?.spend(slots).unwrap()?.into_bytes())
+    }
+
+    fn copy(from: &Path, to: &Path) {
+        assert!(
+            Command::new("cp").arg("-a").arg(from.join(".")).arg(to).status().unwrap().success()
+        );
+    }
+
+    #[test]
+    fn slots_come_out_once_and_in_order() {
+        let directory = tempfile::tempdir().unwrap();
+        let pools = filled(directory.path(), DAY);
+        assert_eq!(spend(&pools, 1).unwrap(), b"00");
+        let mut spent = pools.open(NAME).unwrap().unwrap().spend(6).unwrap().unwrap();
+        assert_eq!(spent.take(2).unwrap().into_bytes(), b"1122");
+        assert_eq!(spent.take(3).unwrap().into_bytes(), b"334455");
+        assert!(spent.take(2).is_none());
+        assert_eq!(pools.list()[0].unspent, 7..10);
+        assert_eq!(spend(&pools, 9).unwrap(), b"778899");
+        assert!(spend(&pools, 1).is_none() && pools.list().is_empty());
+    }
+
+    #[test]
+    fn racing_spenders_get_different_slots() {
+        let directory = tempfile::tempdir().unwrap();
+        let pools = filled(directory.path(), DAY);
+        let mut got: Vec<_> = thread::scope(|scope| {
+            let threads: Vec<_> = (0..12).map(|_| scope.spawn(|| spend(&pools, 1))).collect();
+            threads.into_iter().filter_map(|thread| thread.join().unwrap()).collect()
+        });
+        got.sort();
+        assert_eq!(got.concat(), b"00112233445566778899");
+    }
+
+    #[test]
+    fn a_copy_and_a_restored_backup_are_void() {
+        let [live, backup, second] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+        let pools = filled(live.path(), DAY);
+        copy(live.path(), backup.path());
+        copy(live.path(), second.path());
+        assert!(spend(&Pools::new(second.path()), 1).is_none());
+        assert_eq!(spend(&pools, 1).unwrap(), b"00");
+        copy(backup.path(), live.path());
+        assert!(spend(&pools, 1).is_none());
+    }
+
+    #[test]
+    fn a_restored_ledger_alone_is_void() {
+        let directory = tempfile::tempdir().unwrap();
+        let pools = filled(directory.path(), DAY);
+        let ledger = pools.path(NAME).join(ROOT);
+        let old = fs::read(&ledger).unwrap();
+        spend(&pools, 1).unwrap();
+        fs::write(&ledger, old).unwrap();
+        assert!(spend(&pools, 1).is_none());
+    }
+
+    #[test]
+    fn expired_damaged_and_unfinished_pools_are_void() {
+        let directory = tempfile::tempdir().unwrap();
+        assert!(spend(&filled(directory.path(), Duration::ZERO), 1).is_none());
+
+        let pools = filled(directory.path(), DAY);
+        for file in fs::read_dir(pools.path(NAME).join("pieces")).unwrap().flatten() {
+            let mut bytes = fs::read(file.path()).unwrap();
+            bytes[0] ^= 1;
+            fs::write(file.path(), bytes).unwrap();
+        }
+        assert!(spend(&pools, 1).is_none());
+
+        pools.create(NAME, vec![].into(), 0, DAY).unwrap().push(5, &[]).unwrap();
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
+    }
+}
