@@ -24,6 +24,9 @@ pub enum Error {
     /// Whoever numbered the slots: the pool has filled them before, or has none so high.
     #[error("these slots of the pool are not available; use each slot once")]
     SlotsUnavailable,
+    /// Local: a result failed the server's own check, so it was withheld.
+    #[error("a computation with the secret key gave a wrong result; check this machine's hardware")]
+    Fault,
     /// Peer: a message has the wrong length.
     #[error("the peer sent {given} bytes where the protocol has {expected}")]
     Length {

@@ -7,6 +7,7 @@ pub mod gc;
 pub mod nr;
 mod output;
 mod roles;
+pub mod rsa;
 
 pub use error::Error;
 pub use output::Output;

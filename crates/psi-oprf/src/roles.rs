@@ -1,6 +1,6 @@
 //! The two roles of an OPRF. Every step takes one batch and runs on the calling thread.
 
-use std::fmt::Debug;
+use std::{fmt::Debug, ops::Range};
 
 use rand_core::CryptoRng;
 use zeroize::Zeroizing;
@@ -70,6 +70,17 @@ pub trait Querier: Debug + Send + Sync {
     /// The sizes of the slots, if the protocol has a base phase.
     fn layout(&self) -> Option<Layout> {
         None
+    }
+
+    /// The sizes of the slots, if the client can run a base phase alone. Such a phase is optional,
+    /// has no pool and needs no ticket; its material is still spent only once.
+    fn local_layout(&self) -> Option<Layout> {
+        None
+    }
+
+    /// Base, without the server: makes between one and [`Layout::fill_limit`] slots.
+    fn precompute(&self, _slots: Range<u64>, _rng: &mut dyn CryptoRng) -> Result<Material, Error> {
+        Err(Error::Misuse("this protocol has no local base phase; check `local_layout` first"))
     }
 
     /// Base: takes up the server's offer of a pool and gives the acceptance to send back.
