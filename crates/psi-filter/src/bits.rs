@@ -2,7 +2,7 @@
 
 use wide::u8x16;
 
-use crate::{Error, Source};
+use crate::{Error, Source, lanes};
 
 /// The most bits that one unaligned 64-bit access covers at any bit offset.
 pub(crate) const STEP: u32 = 56;
@@ -22,16 +22,37 @@ pub(crate) fn array<const N: usize, S: Source + ?Sized>(
     source: &S,
     at: usize,
 ) -> Result<[u8; N], Error> {
+    window(source, at, &mut [0; N]).copied()
+}
+
+/// As [`array()`], but in place; only bytes near the end are copied, to `spare`.
+#[inline(always)]
+pub(crate) fn window<'a, const N: usize, S: Source + ?Sized>(
+    source: &'a S,
+    at: usize,
+    spare: &'a mut [u8; N],
+) -> Result<&'a [u8; N], Error> {
     match source.get(at..at.wrapping_add(N)).and_then(<[u8]>::first_chunk) {
-        Some(bytes) => Ok(*bytes),
-        None => last_bytes(source, at).ok_or(Error::Malformed),
+        Some(bytes) => Ok(bytes),
+        None => copy_last_bytes(source, at, spare).map(|()| &*spare).ok_or(Error::Malformed),
+    }
+}
+
+/// Starts to load the `N` bytes from `at`.
+#[inline(always)]
+pub(crate) fn prefetch<const N: usize, S: Source + ?Sized>(source: &S, at: usize) {
+    if let Some(bytes) = source.get(at..at.wrapping_add(N)).and_then(<[u8]>::first_chunk::<N>) {
+        for line in 0..(N - 1).div_ceil(64) {
+            lanes::prefetch(&bytes[64 * line]);
+        }
+        lanes::prefetch(&bytes[N - 1]);
     }
 }
 
 /// The field of `width` bits, at most [`STEP`], at bit `at`.
 #[inline(always)]
 pub(crate) fn field<S: Source + ?Sized>(source: &S, at: u64, width: u32) -> Result<u64, Error> {
-    Ok((u64::from_le_bytes(array(source, (at / 8) as usize)?) >> (at % 8)) & mask(width))
+    Ok((word(source, (at / 8) as usize).ok_or(Error::Malformed)? >> (at % 8)) & mask(width))
 }
 
 /// The field of up to twice [`STEP`] bits at bit `at`.
@@ -49,15 +70,29 @@ pub(crate) fn wide_field<S: Source + ?Sized>(
 }
 
 /// The number of ones among the bits from `start` up to `end`.
-#[inline]
+#[inline(always)]
 pub(crate) fn ones<S: Source + ?Sized>(source: &S, start: u64, end: u64) -> Result<u64, Error> {
-    let (mut at, mut total) = (start, 0);
+    // Whole windows, so that the usual lengths need no branch.
+    let (mut at, mut total, mut spare) = (start / 8 * 8, 0, [0; 32]);
+    let mut wanted = u64::MAX << (start % 8);
     while at < end {
-        let width = (end - at).min(STEP.into());
-        total += u64::from(field(source, at, width as u32)?.count_ones());
-        at += width;
+        for &word in window(source, (at / 8) as usize, &mut spare)?.as_chunks().0 {
+            let beyond = u64::MAX.unbounded_shl(end.saturating_sub(at).min(64) as u32);
+            total += u64::from((u64::from_le_bytes(word) & wanted & !beyond).count_ones());
+            (at, wanted) = (at + 64, u64::MAX);
+        }
     }
     Ok(total)
+}
+
+/// The places of a word's ones, lowest first.
+#[inline(always)]
+pub(crate) fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (word != 0).then_some(word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        place
+    })
 }
 
 /// Calls `visit` with the distance from `start` of each one up to `end`.
@@ -69,10 +104,8 @@ pub(crate) fn each_one<S: Source + ?Sized>(
     mut visit: impl FnMut(u64),
 ) -> Result<(), Error> {
     for at in (start..end).step_by(STEP as usize) {
-        let mut word = field(source, at, (end - at).min(STEP.into()) as u32)?;
-        while word != 0 {
-            visit(at - start + u64::from(word.trailing_zeros()));
-            word &= word - 1;
+        for bit in set_bits(field(source, at, (end - at).min(STEP.into()) as u32)?) {
+            visit(at - start + bit as u64);
         }
     }
     Ok(())
@@ -136,12 +169,25 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// The eight bytes from `at`, in a register.
+#[inline(always)]
+fn word<S: Source + ?Sized>(source: &S, at: usize) -> Option<u64> {
+    #[cold]
+    fn last_word<S: Source + ?Sized>(source: &S, at: usize) -> Option<u64> {
+        array(source, at).ok().map(u64::from_le_bytes)
+    }
+    match source.get(at..at.wrapping_add(8)).and_then(<[u8]>::first_chunk) {
+        Some(bytes) => Some(u64::from_le_bytes(*bytes)),
+        None => last_word(source, at),
+    }
+}
+
 #[cold]
-fn last_bytes<const N: usize, S: Source + ?Sized>(source: &S, at: usize) -> Option<[u8; N]> {
-    let mut padded = [0; N];
-    let len = source.len().saturating_sub(at).min(N);
+fn copy_last_bytes<S: Source + ?Sized>(source: &S, at: usize, padded: &mut [u8]) -> Option<()> {
+    let len = source.len().saturating_sub(at).min(padded.len());
+    padded.fill(0);
     if len > 0 {
         padded[..len].copy_from_slice(source.get(at..at + len)?);
     }
-    Some(padded)
+    Some(())
 }

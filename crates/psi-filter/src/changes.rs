@@ -33,11 +33,18 @@ pub(crate) fn validate(space: Space, delta: &[u8]) -> Result<(), Error> {
     List::open(code(space), delta, 0)?.validate()
 }
 
-/// Finds the digests whose keys are left after the deltas. `tally` counts keys in the filter, as
-/// [`List::tally`] does.
+/// A multiset of keys.
+pub(crate) trait Tally {
+    /// Adds to each count how often the set holds its key, less how often it removes it.
+    ///
+    /// In a run of equal keys only the first is sure to be counted.
+    fn tally(&self, keys: &[u128], counts: &mut [i64]) -> Result<(), Error>;
+}
+
+/// Finds the digests whose keys are left after the deltas.
 pub(crate) fn contains<S: Source + ?Sized>(
     space: Space,
-    tally: impl Fn(&[u128], &mut [i64]) -> Result<(), Error>,
+    filter: &impl Tally,
     deltas: &[&S],
     digests: &[u128],
     found: &mut [bool],
@@ -45,19 +52,23 @@ pub(crate) fn contains<S: Source + ?Sized>(
     assert_eq!(digests.len(), found.len(), "one answer for each digest");
     let open = |delta| List::open(code(space), delta, 0);
     let deltas = deltas.iter().copied().map(open).collect::<Result<Vec<_>, _>>()?;
-    let (mut keys, mut counts) = (Vec::new(), Vec::new());
+    let batch = digests.len().min(BATCH);
+    let (mut keys, mut counts) = (vec![0; batch], vec![0; batch]);
     for (digests, found) in digests.chunks(BATCH).zip(found.chunks_mut(BATCH)) {
-        keys.clear();
-        keys.extend(space.keys(digests));
-        counts.clear();
-        counts.resize(keys.len(), 0);
-        tally(&keys, &mut counts)?;
+        let (keys, counts) = (&mut keys[..digests.len()], &mut counts[..digests.len()]);
+        space.fill(digests, keys);
+        counts.fill(0);
+        filter.tally(keys, counts)?;
         for delta in &deltas {
-            delta.tally(&keys, &mut counts)?;
+            delta.tally(keys, counts)?;
         }
-        found[0] = counts[0] > 0;
+        for (found, &count) in found.iter_mut().zip(&*counts) {
+            *found = count > 0;
+        }
         for at in 1..keys.len() {
-            found[at] = if keys[at] == keys[at - 1] { found[at - 1] } else { counts[at] > 0 };
+            if keys[at] == keys[at - 1] {
+                found[at] = found[at - 1];
+            }
         }
     }
     Ok(())

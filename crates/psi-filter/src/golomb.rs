@@ -69,8 +69,7 @@ impl Filter for Golomb {
         found: &mut [bool],
     ) -> Result<(), Error> {
         let list = self.open(filter)?;
-        let tally = |keys: &[u128], counts: &mut [i64]| list.tally(keys, counts);
-        changes::contains(self.space(), tally, deltas, digests, found)
+        changes::contains(self.space(), &list, deltas, digests, found)
     }
 
     fn apply(&self, filter: &[u8], deltas: &[&[u8]]) -> Result<Vec<u8>, Error> {

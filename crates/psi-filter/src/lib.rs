@@ -25,14 +25,13 @@
 //! Lookups are not constant-time. The addresses that they read and the time that they take depend
 //! on the digests and on the answers.
 
-#![forbid(unsafe_code)]
-
 mod bits;
 mod bloom;
 mod changes;
 mod cuckoo;
 mod error;
 mod golomb;
+mod lanes;
 mod params;
 mod rice;
 mod space;

@@ -1,6 +1,6 @@
 //! Digests scaled down to keys.
 
-use crate::Error;
+use crate::{Error, lanes::accelerated};
 
 /// The digest bits that count: with a factor of at most 2^30 the product fits 128 bits.
 const DIGEST_BITS: u32 = 98;
@@ -27,6 +27,18 @@ impl Space {
     /// The keys of some digests.
     pub(crate) fn keys(self, digests: &[u128]) -> impl ExactSizeIterator<Item = u128> {
         digests.iter().map(move |&digest| self.key(digest))
+    }
+
+    /// Writes the keys of some digests.
+    pub(crate) fn fill(self, digests: &[u128], keys: &mut [u128]) {
+        accelerated(
+            #[inline(always)]
+            move || {
+                for (key, &digest) in keys.iter_mut().zip(digests) {
+                    *key = self.key(digest);
+                }
+            },
+        );
     }
 
     /// The slot of a key.

@@ -16,10 +16,18 @@ mod shape;
 pub use self::{counting::CountingBloom, plain::Bloom};
 
 use self::{marks::Marks, shape::Shape};
-use crate::{Error, Source, bits, error::well_formed, space::fits};
+use crate::{
+    Error, Source, bits,
+    error::well_formed,
+    lanes::{accelerated, prefetch},
+    space::fits,
+};
 
 /// Both filters start with their number of items, followed by one bit for each cell.
 const HEADER: usize = 4;
+
+/// Digests whose memory accesses overlap.
+const FLIGHT: usize = 32;
 
 /// The number of items in a filter.
 fn items<S: Source + ?Sized>(shape: &Shape, filter: &S) -> Result<u64, Error> {
@@ -62,10 +70,10 @@ fn contains<S: Source + ?Sized>(
     assert_eq!(digests.len(), found.len(), "one answer for each digest");
     let space = shape.space;
     if deltas.is_empty() {
-        for (key, found) in space.keys(digests).zip(found) {
-            *found = shape.holds(bitmap(shape, filter, space.slot(key))?, key);
-        }
-        return Ok(());
+        return accelerated(
+            #[inline(always)]
+            || probe(shape, filter, digests, found),
+        );
     }
 
     // Each block is brought up to date once, for all the digests that fall into it.
@@ -87,6 +95,28 @@ fn contains<S: Source + ?Sized>(
         }
         for &(key, at) in queries {
             found[at] = shape.holds(&current, key);
+        }
+    }
+    Ok(())
+}
+
+/// Looks digests up in a filter without deltas.
+#[inline(always)]
+fn probe<S: Source + ?Sized>(
+    shape: &Shape,
+    filter: &S,
+    digests: &[u128],
+    found: &mut [bool],
+) -> Result<(), Error> {
+    let mut probes: [(u128, &[u8]); FLIGHT] = [(0, &[]); FLIGHT];
+    for (digests, found) in digests.chunks(FLIGHT).zip(found.chunks_mut(FLIGHT)) {
+        for (key, probe) in shape.space.keys(digests).zip(&mut probes) {
+            let bitmap = bitmap(shape, filter, shape.space.slot(key))?;
+            shape.first_cells(key).iter().for_each(|cell| prefetch(&bitmap[cell / 8]));
+            *probe = (key, bitmap);
+        }
+        for (found, &(key, bitmap)) in found.iter_mut().zip(&probes) {
+            *found = shape.holds(bitmap, key);
         }
     }
     Ok(())

@@ -69,20 +69,20 @@ impl Shape {
         (0..hashes.into()).map(cell)
     }
 
+    /// Four of a key's cells, or all with repeats: enough to dismiss nearly every stranger.
+    #[inline(always)]
+    pub(super) fn first_cells(&self, key: u128) -> [usize; 4] {
+        let (cell, last) = (self.hasher(key), u64::from(self.hashes) - 1);
+        [cell(0), cell(last.min(1)), cell(last.min(2)), cell(last.min(3))]
+    }
+
     /// Whether all of a key's cells are set in its block's bits.
     #[inline(always)]
     pub(super) fn holds(&self, bitmap: &[u8], key: u128) -> bool {
-        let cell = self.hasher(key);
-        let is_set = |hash| bitmap[cell(hash) / 8] >> (cell(hash) % 8) & 1;
-        // Four cells dismiss nearly every stranger, so branching once for all four predicts well.
-        let (hashes, mut next) = (u64::from(self.hashes), 0);
-        while next + 4 <= hashes {
-            if is_set(next) & is_set(next + 1) & is_set(next + 2) & is_set(next + 3) == 0 {
-                return false;
-            }
-            next += 4;
-        }
-        (next..hashes).fold(1, |all, hash| all & is_set(hash)) == 1
+        // Branching once for many cells lets their loads overlap.
+        let and = |all: u8, cell: usize| all & bitmap[cell / 8] >> (cell % 8);
+        self.first_cells(key).into_iter().fold(1, and) == 1
+            && (4..self.hashes.into()).map(self.hasher(key)).fold(1, and) == 1
     }
 
     /// Each block's keys.

@@ -133,8 +133,7 @@ impl Filter for Cuckoo {
         found: &mut [bool],
     ) -> Result<(), Error> {
         let table = Table::open(*self, filter)?;
-        let tally = |keys: &[u128], counts: &mut [i64]| table.tally(keys, counts);
-        changes::contains(self.space(), tally, deltas, digests, found)
+        changes::contains(self.space(), &table, deltas, digests, found)
     }
 
     fn apply(&self, filter: &[u8], deltas: &[&[u8]]) -> Result<Vec<u8>, Error> {

@@ -8,14 +8,31 @@ use super::{Cuckoo, Occupancy};
 use crate::{
     Error, Source,
     bits::{self, SLACK, Writer},
+    changes::Tally,
     error::well_formed,
+    lanes::accelerated,
 };
 
 const HEADER: usize = 4;
 const GROUP: usize = 64;
 
 /// Keys whose memory accesses overlap.
-const FLIGHT: usize = 256;
+const FLIGHT: usize = 128;
+
+/// Bytes that cover a bucket of the usual shape, in reads of eight.
+const WINDOW: usize = 23;
+
+/// A key on its way through a lookup.
+#[derive(Clone, Copy, Default)]
+struct Probe {
+    /// Its place in the flight.
+    at: usize,
+    bucket: usize,
+    tag: u64,
+    /// The bit at which the bucket's tags start.
+    start: u64,
+    load: u64,
+}
 
 /// An encoded table of the right length.
 pub(super) struct Table<'a, S: ?Sized> {
@@ -70,58 +87,71 @@ impl<'a, S: Source + ?Sized> Table<'a, S> {
         Ok(keys)
     }
 
-    /// Adds to each count how often the table holds its key.
-    pub(super) fn tally(&self, keys: &[u128], counts: &mut [i64]) -> Result<(), Error> {
-        match self.cuckoo {
-            // With the usual shape as constants, the loops over planes and slots unroll.
-            cuckoo @ Cuckoo { bucket_size: 3, encoding: Occupancy::Counts, .. } => {
-                let usual = Cuckoo { bucket_size: 3, encoding: Occupancy::Counts, ..cuckoo };
-                self.tally_as(&usual, keys, counts)
-            }
-            cuckoo => self.tally_as(&cuckoo, keys, counts),
-        }
-    }
-
+    /// Each stage runs over a flight of keys and starts the loads of the next.
     #[inline(always)]
     fn tally_as(&self, cuckoo: &Cuckoo, keys: &[u128], counts: &mut [i64]) -> Result<(), Error> {
-        let mut places = [(0, 0); FLIGHT];
-        let mut crowded = [0; FLIGHT];
+        let mut probes = [Probe::default(); FLIGHT];
         for (keys, counts) in keys.chunks(FLIGHT).zip(counts.chunks_mut(FLIGHT)) {
-            let mut crowd = 0;
-            for (at, (&key, place)) in keys.iter().zip(&mut places).enumerate() {
-                *place = self.bucket(cuckoo, cuckoo.home(key).0)?;
-                crowded[crowd] = at;
-                crowd += usize::from(place.1 >= cuckoo.bucket_size.into());
-            }
-            for ((&key, &place), count) in keys.iter().zip(&places).zip(&mut *counts) {
-                *count += self.count(cuckoo, place, cuckoo.home(key).1)?;
+            for (at, (&key, probe)) in keys.iter().zip(&mut probes).enumerate() {
+                let (bucket, tag) = cuckoo.home(key);
+                *probe = Probe { at, bucket, tag, ..*probe };
+                bits::prefetch::<1, S>(self.source, group_start(cuckoo, bucket) + 4);
             }
             // Only a full bucket has sent tags elsewhere.
-            for (&at, place) in crowded[..crowd].iter().zip(&mut places) {
-                let (bucket, tag) = cuckoo.home(keys[at]);
-                *place = self.bucket(cuckoo, cuckoo.other(bucket, tag).0)?;
+            let crowded = self.visit(cuckoo, &mut probes[..keys.len()], counts)?;
+            for probe in &mut probes[..crowded] {
+                (probe.bucket, probe.tag) = cuckoo.other(probe.bucket, probe.tag);
+                bits::prefetch::<1, S>(self.source, group_start(cuckoo, probe.bucket) + 4);
             }
-            for (&at, &place) in crowded[..crowd].iter().zip(&places) {
-                counts[at] += self.count(cuckoo, place, cuckoo.home(keys[at]).1 | 1)?;
-            }
+            self.visit(cuckoo, &mut probes[..crowded], counts)?;
         }
         Ok(())
     }
 
-    /// How often a bucket holds a tag.
+    /// Counts each probe's tag in its bucket. Moves those whose bucket is full to the front, and
+    /// gives their number.
     #[inline(always)]
-    fn count(&self, cuckoo: &Cuckoo, (first, load): (u64, u64), tag: u64) -> Result<i64, Error> {
-        let mut count = 0;
-        for slot in 0..cuckoo.bucket_size.into() {
-            count += i64::from((self.tag(first + slot)? == tag) & (slot < load));
+    fn visit(
+        &self,
+        cuckoo: &Cuckoo,
+        probes: &mut [Probe],
+        counts: &mut [i64],
+    ) -> Result<usize, Error> {
+        let (size, width) = (u64::from(cuckoo.bucket_size), u64::from(cuckoo.tag_bits));
+        for probe in &mut *probes {
+            let (first, load) = self.bucket(cuckoo, probe.bucket)?;
+            (probe.start, probe.load) = (self.tags + first * width, load);
+            bits::prefetch::<WINDOW, S>(self.source, (probe.start / 8) as usize);
         }
-        Ok(count)
+        let (mut crowded, mut spare) = (0, [0; WINDOW]);
+        for next in 0..probes.len() {
+            let Probe { at, bucket, tag, start, load } = probes[next];
+            let mut count = 0;
+            if is_usual(cuckoo) {
+                let window = bits::window(self.source, (start / 8) as usize, &mut spare)?;
+                for slot in 0..size {
+                    let held =
+                        bits::field(&window[..], (start % 8 + slot * width) % 128, width as u32)?;
+                    count += i64::from((held == tag) & (slot < load));
+                }
+            } else {
+                for slot in 0..load {
+                    let held = bits::wide_field(self.source, start + slot * width, width as u32)?;
+                    count += i64::from(held == tag.into());
+                }
+            }
+            counts[at] += count;
+            let kept = &mut probes[crowded];
+            (kept.at, kept.bucket, kept.tag) = (at, bucket, tag);
+            crowded += usize::from(load >= size);
+        }
+        Ok(crowded)
     }
 
     /// The number of tags before a bucket, and in it.
     #[inline(always)]
     fn bucket(&self, cuckoo: &Cuckoo, bucket: usize) -> Result<(u64, u64), Error> {
-        let start = HEADER + bucket / GROUP * group_bytes(cuckoo);
+        let start = group_start(cuckoo, bucket);
         let group = self.source.get(start..start + group_bytes(cuckoo));
         let (before, words) = group.and_then(<[u8]>::split_first_chunk).ok_or(Error::Malformed)?;
         let (mut first, mut load) = (u64::from(u32::from_le_bytes(*before)), 0);
@@ -140,6 +170,28 @@ impl<'a, S: Source + ?Sized> Table<'a, S> {
         let width = self.cuckoo.tag_bits;
         let at = self.tags + index * u64::from(width);
         Ok(bits::wide_field(self.source, at, width.into())? as u64)
+    }
+}
+
+impl<S: Source + ?Sized> Tally for Table<'_, S> {
+    fn tally(&self, keys: &[u128], counts: &mut [i64]) -> Result<(), Error> {
+        let cuckoo = self.cuckoo;
+        if !is_usual(&cuckoo) {
+            return accelerated(
+                #[inline(always)]
+                || self.tally_as(&cuckoo, keys, counts),
+            );
+        }
+        accelerated(
+            #[inline(always)]
+            || {
+                // The same shape, but in constants, so that the loops over planes and slots unroll.
+                let tag_bits = cuckoo.tag_bits.min(bits::STEP as u8);
+                let usual =
+                    Cuckoo { bucket_size: 3, encoding: Occupancy::Counts, tag_bits, ..cuckoo };
+                self.tally_as(&usual, keys, counts)
+            },
+        )
     }
 }
 
@@ -170,6 +222,18 @@ pub(super) fn encode(cuckoo: &Cuckoo, loads: &[u8], tags: &[u64]) -> Vec<u8> {
     }
     bytes.truncate(end);
     bytes
+}
+
+/// Whether this is the shape that [`Cuckoo::new`] gives at all but the lowest error rates.
+#[inline(always)]
+fn is_usual(cuckoo: &Cuckoo) -> bool {
+    let narrow = u32::from(cuckoo.tag_bits) <= bits::STEP;
+    narrow && cuckoo.bucket_size == 3 && cuckoo.encoding == Occupancy::Counts
+}
+
+#[inline(always)]
+fn group_start(cuckoo: &Cuckoo, bucket: usize) -> usize {
+    HEADER + bucket / GROUP * group_bytes(cuckoo)
 }
 
 #[inline(always)]

@@ -19,6 +19,9 @@ const BLOCK_BITS: u32 = 7;
 /// The most entries in a block. It bounds a lookup, and uniform keys never come near it.
 const BLOCK_LIMIT: u64 = 1024;
 
+/// The widest field in the index. Uniform keys need under 20 bits.
+const INDEX_WIDTH_LIMIT: u32 = 28;
+
 /// The most entries in a list.
 const LIST_LIMIT: u64 = 1 << 32;
 
@@ -64,7 +67,17 @@ impl Split {
     /// The block of an entry, and its head.
     #[inline(always)]
     fn locate(&self, entry: u128) -> (u64, u64) {
-        let top = (entry >> self.tail_bits) as u64;
+        self.divide((entry >> self.tail_bits) as u64)
+    }
+
+    /// The same for a key, which has no sign.
+    #[inline(always)]
+    fn locate_key(&self, key: u128) -> (u64, u64) {
+        self.divide((key >> (self.tail_bits - self.sign_bits)) as u64)
+    }
+
+    #[inline(always)]
+    fn divide(&self, top: u64) -> (u64, u64) {
         (top >> self.head_bits, top & crate::bits::mask(self.head_bits))
     }
 }

@@ -1,8 +1,8 @@
 //! Opening, checking and decoding a list.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use super::{BLOCK_BITS, BLOCK_LIMIT, Code, LIST_LIMIT, Line, Split};
+use super::{BLOCK_BITS, BLOCK_LIMIT, Code, INDEX_WIDTH_LIMIT, LIST_LIMIT, Line, Split};
 use crate::{Error, Source, bits, error::well_formed};
 
 /// An encoded list whose header has been read.
@@ -21,18 +21,6 @@ pub(crate) struct List<'a, S: ?Sized> {
     lines: [Line; 2],
 }
 
-/// Where a block's fields lie in the source.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Block {
-    pub(super) len: usize,
-    /// In bytes.
-    pub(super) middles: usize,
-    /// In bits, as are the rest.
-    pub(super) tails: u64,
-    pub(super) quotients: u64,
-    pub(super) quotients_end: u64,
-}
-
 impl<'a, S: Source + ?Sized> List<'a, S> {
     /// Reads the header of the list that runs from byte `start` to the end of the source.
     pub(crate) fn open(code: Code, source: &'a S, start: usize) -> Result<Self, Error> {
@@ -45,7 +33,7 @@ impl<'a, S: Source + ?Sized> List<'a, S> {
         let split = Split::new(code, len);
         let indexed = split.blocks > 1;
         let index_width = if indexed { header[digits].into() } else { 0 };
-        well_formed(!indexed || (1..=40).contains(&index_width))?;
+        well_formed(!indexed || (1..=INDEX_WIDTH_LIMIT).contains(&index_width))?;
         let index_bytes = (2 * (split.blocks + 1) * u64::from(index_width)).div_ceil(8);
         let index = 8 * (source.len() as u64).saturating_sub(index_bytes);
 
@@ -68,9 +56,9 @@ impl<'a, S: Source + ?Sized> List<'a, S> {
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let mut total = 0;
         for number in 0..self.split.blocks {
-            let block = self.block(number)?;
-            let ones = bits::ones(self.source, block.quotients, block.quotients_end)?;
-            well_formed(ones == block.len as u64)?;
+            let (entries, quotients) = (self.entries_of(number)?, self.quotients_of(number)?);
+            let ones = bits::ones(self.source, quotients.start, quotients.end)?;
+            well_formed(ones == entries.end - entries.start)?;
             total += ones;
         }
         well_formed(total == self.len)
@@ -87,29 +75,38 @@ impl<'a, S: Source + ?Sized> List<'a, S> {
     }
 
     /// Appends the entries of every block that overlaps these keys.
+    #[inline(always)]
     pub(crate) fn decode(
         &self,
         keys: RangeInclusive<u128>,
         entries: &mut Vec<u128>,
     ) -> Result<(), Error> {
         let Split { tail_bits, head_bits, .. } = self.split;
-        let mut zeros = Vec::new();
+        let tail_values = 1u128 << tail_bits;
+        let mut ones = [0; BLOCK_LIMIT as usize];
         for number in self.blocks_of(keys) {
-            let block = self.block(number)?;
-            zeros.clear();
-            bits::each_one(self.source, block.quotients, block.quotients_end, |at| {
-                zeros.push(at - zeros.len() as u64);
+            let (block, quotients) = (self.entries_of(number)?, self.quotients_of(number)?);
+            let mut len = 0;
+            bits::each_one(self.source, quotients.start, quotients.end, |at| {
+                ones[len % BLOCK_LIMIT as usize] = at as u16;
+                len += 1;
             })?;
-            well_formed(zeros.len() == block.len)?;
-            let middles = self.source.get(block.middles..block.middles + block.len);
+            well_formed(len as u64 == block.end - block.start)?;
+            let middles = self.source.get(self.middle_at(block.start)..self.middle_at(block.end));
+            let middles = middles.ok_or(Error::Malformed)?;
 
-            let (mut falls, mut previous, mut tail_at) = (0, 0, block.tails);
-            for (&middle, zeros) in middles.ok_or(Error::Malformed)?.iter().zip(&zeros) {
+            let done = entries.len();
+            let (mut index, mut falls, mut previous) = (0, 0, 0);
+            entries.extend(middles.iter().zip(&ones).map(move |(&middle, &one)| {
                 falls += u64::from(middle < previous);
-                let top = (number << head_bits) + ((zeros + falls) << 8) + u64::from(middle);
-                let tail = bits::wide_field(self.source, tail_at, tail_bits)?;
-                entries.push(u128::from(top) << tail_bits | tail);
-                (previous, tail_at) = (middle, tail_at + u64::from(tail_bits));
+                let high = u64::from(one) - index + falls;
+                (index, previous) = (index + 1, middle);
+                u128::from((number << head_bits) + (high << 8) + u64::from(middle)) * tail_values
+            }));
+            let mut at = self.tail_at(block.start);
+            for entry in &mut entries[done..] {
+                *entry |= bits::wide_field(self.source, at, tail_bits)?;
+                at += u64::from(tail_bits);
             }
         }
         Ok(())
@@ -117,40 +114,48 @@ impl<'a, S: Source + ?Sized> List<'a, S> {
 
     /// The blocks that overlap these keys.
     pub(super) fn blocks_of(&self, keys: RangeInclusive<u128>) -> RangeInclusive<u64> {
-        let block = |key: &u128| self.split.locate(key << self.split.sign_bits).0;
+        let block = |key: &u128| self.split.locate_key(*key).0;
         block(keys.start())..=block(keys.end())
     }
 
-    /// Looks a block up in the index.
+    /// A block's entries, by their numbers in the list.
     #[inline(always)]
-    pub(super) fn block(&self, number: u64) -> Result<Block, Error> {
-        let unary_total = self.index - self.quotients;
-        let ([first, unary], [end, unary_end]) = if self.index_width == 0 {
-            ([0, 0], [self.len, unary_total])
-        } else {
-            (self.start(number)?, self.start(number + 1)?)
-        };
-        well_formed(first <= end && end <= self.len && end - first <= BLOCK_LIMIT)?;
-        well_formed(unary <= unary_end && unary_end <= unary_total)?;
-        well_formed(unary_end - unary <= 2 * BLOCK_LIMIT)?;
-        Ok(Block {
-            len: (end - first) as usize,
-            middles: self.middles + first as usize,
-            tails: self.tails + first * u64::from(self.split.tail_bits),
-            quotients: self.quotients + unary,
-            quotients_end: self.quotients + unary_end,
-        })
+    pub(super) fn entries_of(&self, block: u64) -> Result<Range<u64>, Error> {
+        self.span(block, 0, self.len, BLOCK_LIMIT)
     }
 
-    /// The entries and the quotient bits before a block.
+    /// Where a block's quotients lie, in bits.
     #[inline(always)]
-    fn start(&self, block: u64) -> Result<[u64; 2], Error> {
-        let width = self.index_width;
-        let pair =
-            bits::wide_field(self.source, self.index + 2 * block * u64::from(width), 2 * width)?;
-        let restore = |line: Line, field: u64| {
-            (line.at(block) + (field & bits::mask(width))).wrapping_sub(1 << (width - 1))
-        };
-        Ok([restore(self.lines[0], pair as u64), restore(self.lines[1], (pair >> width) as u64)])
+    pub(super) fn quotients_of(&self, block: u64) -> Result<Range<u64>, Error> {
+        let span = self.span(block, 1, self.index - self.quotients, 2 * BLOCK_LIMIT)?;
+        Ok(self.quotients + span.start..self.quotients + span.end)
+    }
+
+    /// Where an entry's middle lies, in bytes.
+    #[inline(always)]
+    pub(super) fn middle_at(&self, entry: u64) -> usize {
+        self.middles + entry as usize
+    }
+
+    /// Where an entry's tail lies, in bits.
+    #[inline(always)]
+    pub(super) fn tail_at(&self, entry: u64) -> u64 {
+        self.tails + entry * u64::from(self.split.tail_bits)
+    }
+
+    /// A block's part of one of the index's two totals.
+    #[inline(always)]
+    fn span(&self, block: u64, run: usize, total: u64, limit: u64) -> Result<Range<u64>, Error> {
+        let (width, line) = (u64::from(self.index_width), self.lines[run]);
+        let (mut start, mut end) = (0, total);
+        if width > 0 {
+            let at = self.index + (2 * block + run as u64) * width;
+            let bias = 1 << (width - 1);
+            start = line.at(block) + bits::field(self.source, at, self.index_width)?;
+            end = line.at(block + 1) + bits::field(self.source, at + 2 * width, self.index_width)?;
+            (start, end) = (start.wrapping_sub(bias), end.wrapping_sub(bias));
+        }
+        well_formed(start <= end && end <= total && end - start <= limit)?;
+        Ok(start..end)
     }
 }

@@ -2,83 +2,164 @@
 
 use wide::u8x16;
 
-use super::{List, read::Block};
-use crate::{Error, Source, bits};
+use super::{List, Split};
+use crate::{
+    Error, Source,
+    bits::{self, set_bits},
+    changes::Tally,
+    lanes::accelerated,
+};
 
 /// A probe costs about as much as decoding and merging this many entries.
-const ENTRIES_PER_PROBE: u64 = 3;
+const ENTRIES_PER_PROBE: u64 = 2;
 
-impl<S: Source + ?Sized> List<'_, S> {
-    /// Adds to each count how often the list holds its key, less how often it removes it.
-    ///
-    /// In a run of equal keys only the first is sure to be counted.
-    pub(crate) fn tally(&self, keys: &[u128], counts: &mut [i64]) -> Result<(), Error> {
+/// Probes whose memory accesses overlap.
+const FLIGHT: usize = 64;
+
+/// Middles compared at once. Few blocks have more.
+const STRIDE: usize = 128;
+
+/// A stride of middles, and the next one.
+type Middles = [u8; STRIDE + 1];
+
+/// A key on its way through a probe.
+#[derive(Clone, Copy, Default)]
+struct Probe {
+    block: u64,
+    head: u64,
+    /// The block's entries.
+    first: u64,
+    len: usize,
+    /// A bit for each of the block's first [`STRIDE`] entries that has the key's middle.
+    hits: u128,
+}
+
+impl<S: Source + ?Sized> Tally for List<'_, S> {
+    fn tally(&self, keys: &[u128], counts: &mut [i64]) -> Result<(), Error> {
         if let [first, .., last] = *keys
-            && keys.is_sorted()
+            && first <= last
         {
             let blocks = self.blocks_of(first..=last);
             let expected = (blocks.end() - blocks.start() + 1) * self.len / self.split.blocks;
-            if expected <= ENTRIES_PER_PROBE * keys.len() as u64 {
-                let mut entries = Vec::with_capacity(expected as usize * 9 / 8);
-                self.decode(first..=last, &mut entries)?;
-                merge(&entries, self.split.sign_bits, keys, counts);
-                return Ok(());
+            if expected <= ENTRIES_PER_PROBE * keys.len() as u64 && keys.is_sorted() {
+                let mut entries = Vec::with_capacity(expected as usize + 256);
+                return accelerated(
+                    #[inline(always)]
+                    || {
+                        self.decode(first..=last, &mut entries)?;
+                        match self.split.sign_bits {
+                            0 => merge::<0>(&entries, keys, counts),
+                            _ => merge::<1>(&entries, keys, counts),
+                        }
+                        Ok(())
+                    },
+                );
             }
         }
-        for (key, count) in keys.iter().zip(counts) {
-            *count += self.probe(key << self.split.sign_bits)?;
+        accelerated(
+            #[inline(always)]
+            || self.probe(keys, counts),
+        )
+    }
+}
+
+impl<S: Source + ?Sized> List<'_, S> {
+    /// Each stage runs over a flight of keys and starts the loads of the next.
+    #[inline(always)]
+    fn probe(&self, keys: &[u128], counts: &mut [i64]) -> Result<(), Error> {
+        let mut probes = [Probe::default(); FLIGHT];
+        let mut spare = [0; STRIDE + 1];
+        for (keys, counts) in keys.chunks(FLIGHT).zip(counts.chunks_mut(FLIGHT)) {
+            for (&key, probe) in keys.iter().zip(&mut probes) {
+                (probe.block, probe.head) = self.split.locate_key(key);
+                let entries = self.entries_of(probe.block)?;
+                (probe.first, probe.len) = (entries.start, (entries.end - entries.start) as usize);
+                bits::prefetch::<STRIDE, S>(self.source, self.middle_at(probe.first));
+            }
+
+            // A bit for each key that may still be there.
+            let mut alive = 0u64;
+            for (at, probe) in probes[..keys.len()].iter_mut().enumerate() {
+                probe.hits = self.hits(probe, 0, &mut spare)?;
+                alive |= u64::from((probe.hits != 0) | (probe.len > STRIDE)) << at;
+            }
+            for probe in set_bits(alive).map(|at| &probes[at]) {
+                for index in
+                    [probe.hits.trailing_zeros(), 127u32.saturating_sub(probe.hits.leading_zeros())]
+                {
+                    let tail = self.tail_at(probe.first + u64::from(index));
+                    bits::prefetch::<8, S>(self.source, (tail / 8) as usize);
+                }
+                let quotients = self.quotients_of(probe.block)?.start;
+                bits::prefetch::<32, S>(self.source, (quotients / 8) as usize);
+            }
+            for at in set_bits(alive) {
+                counts[at] += self.confirm(&probes[at], keys[at], &mut spare)?;
+            }
         }
         Ok(())
     }
 
+    /// A bit for each of [`STRIDE`] entries, from a block's `skip`th, that has the key's middle.
     #[inline(always)]
-    fn probe(&self, entry: u128) -> Result<i64, Error> {
-        let (sign_bits, tail_bits) = (self.split.sign_bits, self.split.tail_bits);
-        let (number, head) = self.split.locate(entry);
-        let block = self.block(number)?;
-        let tail = entry & ((1 << tail_bits) - 1);
-        let mut count = 0;
-        for first in (0..block.len).step_by(128) {
-            let middles = bits::array(self.source, block.middles + first)?;
-            let mut candidates = equal(&middles, head as u8) & low_bits(block.len - first);
-            while candidates != 0 {
-                let index = first + candidates.trailing_zeros() as usize;
-                candidates &= candidates - 1;
-                let at = block.tails + index as u64 * u64::from(tail_bits);
-                let difference = bits::wide_field(self.source, at, tail_bits)? ^ tail;
-                if difference <= sign_bits.into() && self.has_high(&block, index, head >> 8)? {
+    fn hits(&self, probe: &Probe, skip: usize, spare: &mut Middles) -> Result<u128, Error> {
+        let middles = bits::window(self.source, self.middle_at(probe.first) + skip, spare)?;
+        Ok(equal(middles, probe.head as u8) & low_bits(probe.len - skip))
+    }
+
+    /// Counts the hits that have the key's tail and high part too.
+    #[inline(always)]
+    fn confirm(&self, probe: &Probe, key: u128, spare: &mut Middles) -> Result<i64, Error> {
+        let Split { sign_bits, tail_bits, .. } = self.split;
+        let wanted = key << (sign_bits & 1) & ((1 << tail_bits) - 1);
+        let (mut count, mut skip, mut hits) = (0, 0, probe.hits);
+        loop {
+            while hits != 0 {
+                let index = skip + hits.trailing_zeros() as usize;
+                hits &= hits - 1;
+                let at = self.tail_at(probe.first + index as u64);
+                let difference = bits::wide_field(self.source, at, tail_bits)? ^ wanted;
+                if difference <= sign_bits.into() && self.has_high(probe, index, spare)? {
                     count += 1 - 2 * difference as i64;
                 }
             }
+            skip += STRIDE;
+            if skip >= probe.len {
+                return Ok(count);
+            }
+            hits = self.hits(probe, skip, spare)?;
         }
-        Ok(count)
     }
 
-    /// Whether this is the high part of a block's `index`th entry.
-    #[inline]
-    fn has_high(&self, block: &Block, index: usize, high: u64) -> Result<bool, Error> {
-        let mut falls = 0;
-        for first in (0..index).step_by(64) {
-            let middles = bits::array(self.source, block.middles + first)?;
-            falls += (fallen(&middles) & low_bits(index - first) as u64).count_ones();
+    /// Whether a block's `index`th entry has the key's high part.
+    #[inline(always)]
+    fn has_high(&self, probe: &Probe, index: usize, spare: &mut Middles) -> Result<bool, Error> {
+        let (mut falls, mut skip) = (0, 0);
+        while skip < index {
+            let middles = bits::window(self.source, self.middle_at(probe.first) + skip, spare)?;
+            falls += (fallen(middles) & low_bits(index - skip)).count_ones();
+            skip += STRIDE;
         }
         // The entry's one must follow `index` ones and `high - falls` zeros.
-        let Some(zeros) = high.checked_sub(falls.into()) else { return Ok(false) };
-        let at = block.quotients + zeros + index as u64;
-        Ok(at < block.quotients_end
+        let Some(zeros) = (probe.head >> 8).checked_sub(falls.into()) else { return Ok(false) };
+        let quotients = self.quotients_of(probe.block)?;
+        let at = quotients.start + zeros + index as u64;
+        Ok(at < quotients.end
             && bits::field(self.source, at, 1)? == 1
-            && bits::ones(self.source, block.quotients, at)? == index as u64)
+            && bits::ones(self.source, quotients.start, at)? == index as u64)
     }
 }
 
-/// Walks ascending entries and keys together.
-fn merge(entries: &[u128], sign_bits: u32, keys: &[u128], counts: &mut [i64]) {
-    let weight = |entry: u128| 1 - 2 * (entry as i64 & i64::from(sign_bits));
-    let unsigned = |entry: u128| if sign_bits == 0 { entry } else { entry >> 1 };
-    if entries.len() * 16 < keys.len() {
-        for &entry in entries {
-            let at = keys.partition_point(|&key| key < unsigned(entry));
-            if keys.get(at) == Some(&unsigned(entry)) {
+/// Walks ascending entries and keys together. There is at least one key.
+#[inline(always)]
+fn merge<const SIGN_BITS: u8>(entries: &[u128], keys: &[u128], counts: &mut [i64]) {
+    let weight = |entry: u128| 1 - 2 * (entry as i64 & i64::from(SIGN_BITS));
+    let entries = &entries[entries.partition_point(|entry| entry >> SIGN_BITS < keys[0])..];
+    let wanted = entries.partition_point(|entry| entry >> SIGN_BITS <= keys[keys.len() - 1]);
+    if wanted * 8 < keys.len() {
+        for &entry in &entries[..wanted] {
+            let at = keys.partition_point(|&key| key < entry >> SIGN_BITS);
+            if keys.get(at) == Some(&(entry >> SIGN_BITS)) {
                 counts[at] += weight(entry);
             }
         }
@@ -86,34 +167,34 @@ fn merge(entries: &[u128], sign_bits: u32, keys: &[u128], counts: &mut [i64]) {
     }
     let (mut next_entry, mut next_key) = (0, 0);
     while let (Some(&entry), Some(&key)) = (entries.get(next_entry), keys.get(next_key)) {
-        counts[next_key] += i64::from(unsigned(entry) == key) * weight(entry);
-        let key_is_done = key < unsigned(entry);
+        counts[next_key] += i64::from(entry >> SIGN_BITS == key) * weight(entry);
+        let key_is_done = key < entry >> SIGN_BITS;
         next_key += usize::from(key_is_done);
         next_entry += usize::from(!key_is_done);
     }
 }
 
-/// The low `count` bits, for a count of at least one.
+/// The low `count` bits.
 #[inline(always)]
 fn low_bits(count: usize) -> u128 {
-    u128::MAX >> 128usize.saturating_sub(count)
+    !u128::MAX.unbounded_shl(count as u32)
 }
 
-/// A bit for each byte that equals `wanted`.
+/// A bit for each of the first 128 bytes that equals `wanted`.
 #[inline(always)]
-fn equal(bytes: &[u8; 128], wanted: u8) -> u128 {
+fn equal(bytes: &Middles, wanted: u8) -> u128 {
     let halves = bytes.as_chunks().0;
     u128::from(bits::equal(&halves[1], wanted)) << 64 | u128::from(bits::equal(&halves[0], wanted))
 }
 
 /// A bit for each byte that is above the next.
 #[inline(always)]
-fn fallen(bytes: &[u8; 65]) -> u64 {
+fn fallen(bytes: &Middles) -> u128 {
     let mut level_or_rising = 0;
     let pairs = bytes.as_chunks::<16>().0.iter().zip(bytes[1..].as_chunks::<16>().0);
     for (lane, (&these, &next)) in pairs.enumerate() {
         let (these, next) = (u8x16::from_array(these), u8x16::from_array(next));
-        level_or_rising |= u64::from(these.min(next).simd_eq(these).to_bitmask()) << (16 * lane);
+        level_or_rising |= u128::from(these.min(next).simd_eq(these).to_bitmask()) << (16 * lane);
     }
     !level_or_rising
 }

@@ -1,6 +1,6 @@
 //! Encoding a list.
 
-use super::{BLOCK_BITS, BLOCK_LIMIT, Code, LIST_LIMIT, Line, Split};
+use super::{BLOCK_BITS, BLOCK_LIMIT, Code, INDEX_WIDTH_LIMIT, LIST_LIMIT, Line, Split};
 use crate::{
     Error,
     bits::{SLACK, Writer},
@@ -25,7 +25,7 @@ impl Code {
 
         let tail_bits = len as u64 * u64::from(split.tail_bits);
         let mut quotients = vec![0u32; (len + (blocks << BLOCK_BITS)) / 32 + 1];
-        let room = tail_bits.div_ceil(8) as usize + 4 * quotients.len() + 10 * (blocks + 1);
+        let room = tail_bits.div_ceil(8) as usize + 4 * quotients.len() + 7 * (blocks + 1);
         let mut bytes = vec![0; header.len() + len + room + SLACK];
         bytes[..header.len()].copy_from_slice(&header);
         let (middles, rest) = bytes[header.len()..].split_at_mut(len);
@@ -62,7 +62,7 @@ impl Code {
             let padded_unary = (tail_bits + unary).next_multiple_of(8) - tail_bits;
             let lines = [len as u64, padded_unary].map(|total| Line::new(total, split.blocks));
             let mut writer = Writer::new(&mut bytes[end..]);
-            let width = write_index(&starts, lines, &mut writer);
+            let width = write_index(&starts, lines, &mut writer)?;
             end += writer.finish();
             bytes[header.len() - 1] = width as u8;
         }
@@ -72,16 +72,23 @@ impl Code {
 }
 
 /// Writes each start as its distance from its line, and gives the width of those fields.
-fn write_index(starts: &[[u64; 2]], lines: [Line; 2], writer: &mut Writer<'_>) -> u32 {
+fn write_index(
+    starts: &[[u64; 2]],
+    lines: [Line; 2],
+    writer: &mut Writer<'_>,
+) -> Result<u32, Error> {
     let distances = starts.iter().zip(0..).flat_map(|(start, block)| {
         [0, 1].map(|run| start[run] as i64 - lines[run].at(block) as i64)
     });
     let widest = distances.clone().map(i64::unsigned_abs).max().unwrap_or(0);
     let width = (2 * widest + 1).ilog2() + 1;
+    if width > INDEX_WIDTH_LIMIT {
+        return Err(Error::Full);
+    }
     for distance in distances {
         writer.put((distance + (1 << (width - 1))) as u64, width);
     }
-    width
+    Ok(width)
 }
 
 /// Unsigned LEB128.

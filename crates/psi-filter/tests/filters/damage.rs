@@ -69,7 +69,7 @@ fn a_header_cannot_ask_for_more_memory_than_its_bytes_justify() {
 }
 
 #[test]
-fn one_lookup_reads_a_few_pages_and_fails_if_one_is_unreadable() {
+fn one_lookup_reads_a_few_pages_and_never_guesses_an_unreadable_one() {
     let set = digests(7, 1 << 17);
     let removed: Vec<u128> = set.iter().copied().step_by(8).collect();
     for params in Kind::ALL.map(|kind| Params::new(kind, 1 << 17, 40).unwrap()) {
@@ -90,11 +90,12 @@ fn one_lookup_reads_a_few_pages_and_fails_if_one_is_unreadable() {
             let (found, read) = run([None; 2]);
             assert_eq!(found, Ok([true]));
             assert!(read.iter().all(|pages| pages.len() <= 8), "{params:?} read {read:?}");
-            for &page in &read[0] {
-                assert_eq!(run([Some(page), None]).0, Err(Error::Malformed));
-            }
-            for &page in &read[1] {
-                assert_eq!(run([None, Some(page)]).0, Err(Error::Malformed));
+            for (part, pages) in read.iter().enumerate() {
+                let without = |&page| run([0, 1].map(|each| (each == part).then_some(page))).0;
+                let results: Vec<_> = pages.iter().map(without).collect();
+                // A page that is only prefetched does not matter.
+                assert!(!results.contains(&Ok([false])), "{params:?}");
+                assert!(results.contains(&Err(Error::Malformed)), "{params:?}");
             }
         }
     }

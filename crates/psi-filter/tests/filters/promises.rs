@@ -25,7 +25,7 @@ fn full_filters_err_no_more_than_promised() {
     }
 }
 
-/// Double hashing within a block would let dozens of these strangers in.
+/// Double hashing within a block would let some of these strangers in.
 #[test]
 fn bloom_filters_have_no_floor_under_their_error_rate() {
     let params = Params::new(Kind::Bloom, 10_000, 40).unwrap();
