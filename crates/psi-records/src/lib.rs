@@ -42,6 +42,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batch;
+mod batch;
 mod canonical;
 mod fields;
 #[cfg(feature = "files")]
@@ -51,12 +53,14 @@ mod kind;
 mod phone;
 mod shape;
 
+pub use batch::Batch;
+pub use batch::Batch;
 pub use canonical::{Canonicalizer, MAX_ITEM_BYTES, Unusable};
 pub use fields::{pack_fields, unpack_fields};
 #[cfg(feature = "files")]
 pub use files::{
-    Batch, Encoding, Error, Input, InputFormat, OutputFormat, ReadOptions, Records, Report,
-    Summary, UnknownValue, WriteOptions, printable,
+    Encoding, Error, Input, InputFormat, OutputFormat, ReadOptions, Records, Report, Summary,
+    UnknownValue, WriteOptions, printable,
 };
 pub use items::Items;
 pub use kind::{Kind, UnknownKind};

@@ -10,21 +10,10 @@ use super::{
     looks::{self, HASH_DIGITS},
     rows::{Row, Rows, VALUE_SEPARATOR, is_blank},
 };
-use crate::{Canonicalizer, Items, Kind, MAX_ITEM_BYTES, Unusable, pack_fields};
+use crate::{Batch, Canonicalizer, Items, Kind, MAX_ITEM_BYTES, Unusable, pack_fields};
 
 /// The rows of one parallel task.
 const TASK_ROWS: usize = 1024;
-
-/// The items of consecutive records, in input order. Duplicates are kept.
-#[derive(Clone, Debug, Default)]
-pub struct Batch {
-    /// The canonical items.
-    pub items: Items,
-    /// Each item's label, from [`pack_fields`]; empty if there are no label columns.
-    pub labels: Items,
-    /// The line on which each item's record starts.
-    pub lines: Vec<u64>,
-}
 
 /// What some rows gave.
 #[derive(Default)]

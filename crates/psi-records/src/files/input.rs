@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Batch, Error, ReadOptions, Records, Report,
+    Error, ReadOptions, Records, Report,
     choose::choose,
     extract::{Extracted, Extractor},
     formats::{self, Syntax},
@@ -17,7 +17,7 @@ use super::{
     rows::{Rows, Source},
     stream::Bytes,
 };
-use crate::KeyShape;
+use crate::{Batch, KeyShape};
 
 /// Before the end of the input, so many values must be read to call most of them unusable.
 const MIN_VALUES_TO_JUDGE: u64 = 1000;

@@ -5,6 +5,7 @@
 //! items of every row. A client keeps its `records` until it can `write` them.
 
 mod choose;
+mod display;
 mod error;
 mod escape;
 mod extract;
@@ -23,7 +24,6 @@ mod write;
 
 pub use error::Error;
 pub use escape::printable;
-pub use extract::Batch;
 pub use input::Input;
 pub use options::{Encoding, InputFormat, OutputFormat, ReadOptions, UnknownValue};
 pub use records::{Records, Summary, WriteOptions};
