@@ -43,7 +43,6 @@
 //! ```
 
 mod batch;
-mod batch;
 mod canonical;
 mod fields;
 #[cfg(feature = "files")]
@@ -53,7 +52,6 @@ mod kind;
 mod phone;
 mod shape;
 
-pub use batch::Batch;
 pub use batch::Batch;
 pub use canonical::{Canonicalizer, MAX_ITEM_BYTES, Unusable};
 pub use fields::{pack_fields, unpack_fields};
