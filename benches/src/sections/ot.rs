@@ -1,6 +1,6 @@
 //! OT extension, and the Naor-Reingold OPRF that runs on it. Everything is on one thread.
 
-use std::{hint::black_box, mem};
+use std::{hint::black_box, ops::Range};
 
 use anyhow::{Context, Result, ensure};
 use psi_benches::{
@@ -96,26 +96,29 @@ fn extension(k: u8) -> Result<[Cost; 3]> {
     let (receiver, acceptance) = Receiver::new::<Ristretto255>(b"bench", k, &message, rng)?;
     let sender = offer.open(&acceptance)?;
     let choices: Vec<_> = (0..ITEMS).map(|_| Block::random(rng)).collect();
-    let (mut out, messages) = (vec![Block::ONES; ITEMS * ROW], vec![[Block::ONES; 2]; ITEMS * ROW]);
-    let mut next_row = 0;
+    let (mut out, mut pairs) =
+        (vec![Block::ONES; ITEMS * ROW], vec![[Block::ONES; 2]; ITEMS * ROW]);
+    let mut used = 0;
+    let mut next_row = || take(&mut used, ITEMS).start;
 
     Cost::best(|| {
-        let [mut correlated, mut random, mut masking] = [Cost::default(); 3];
-        let row = next_row;
-        next_row += 2 * ITEMS as u64;
+        let [mut correlated, mut random, mut chosen] = [Cost::default(); 3];
+        let row = next_row();
         let request = correlated.time(CLIENT, || receiver.correlated(row, &choices, &mut out))?;
         correlated.time(SERVER, || sender.correlated(row, &request, &mut out))?;
-        correlated.bytes[CLIENT] = request.len();
+        correlated = correlated.plus(traffic(&request, &[]));
 
-        let row = row + ITEMS as u64;
-        let (chosen, request) = random.time(CLIENT, || receiver.random(row, &choices))?;
-        let both = random.time(SERVER, || sender.random(row, ITEMS, &request))?;
-        random.bytes[CLIENT] = request.len();
+        let row = next_row();
+        let (pads, request) = random.time(CLIENT, || receiver.random(row, &choices))?;
+        random.time(CLIENT, || drop(black_box(pads.into_pads())));
+        random.time(SERVER, || sender.random(row, ITEMS, &request)?.apply(&mut pairs))?;
+        random = random.plus(traffic(&request, &[]));
 
-        let reply = masking.time(SERVER, || both.send(&messages))?;
-        masking.time(CLIENT, || chosen.receive(messages.len(), &reply))?;
-        masking.bytes[SERVER] = reply.len();
-        Ok([correlated, random, random.plus(masking)])
+        let row = next_row();
+        let (pads, request) = chosen.time(CLIENT, || receiver.random(row, &choices))?;
+        let reply = chosen.time(SERVER, || sender.random(row, ITEMS, &request)?.send(&pairs))?;
+        chosen.time(CLIENT, || pads.receive(pairs.len(), &reply))?;
+        Ok([correlated, random, chosen.plus(traffic(&request, &reply))])
     })
 }
 
@@ -154,14 +157,10 @@ fn query(key: &dyn Key, querier: &dyn Querier, items: &[&[u8]]) -> Result<[Cost;
     let server = open.time(SERVER, || offer.open(&acceptance))?;
     open.bytes = [message.len(), acceptance.len()];
 
-    let mut next_slot = 0;
-    let mut take_slots = |count: usize| {
-        let end = next_slot + count as u64;
-        mem::replace(&mut next_slot, end)..end
-    };
+    let mut used = 0;
     let digests = |outputs: Vec<Output>| outputs.iter().map(Output::digest).collect::<Vec<_>>();
     for items in items.chunks(querier.batch_limit()) {
-        let (count, slots) = (items.len(), take_slots(items.len()));
+        let (count, slots) = (items.len(), take(&mut used, items.len()));
         let (pending, request) = fill.time(CLIENT, || client.request_fill(slots.clone(), rng))?;
         let filled = fill.time(SERVER, || server.fill(slots.clone(), &request))?;
         let material = fill.time(CLIENT, || pending.finish(&filled.reply))?;
@@ -174,7 +173,7 @@ fn query(key: &dyn Key, querier: &dyn Querier, items: &[&[u8]]) -> Result<[Cost;
         let stored = online.time(CLIENT, || pending.finish(items, &reply))?;
         online = online.plus(traffic(&request, &reply));
 
-        let first = take_slots(count).start;
+        let first = take(&mut used, count).start;
         let (pending, request) = at_once.time(CLIENT, || client.blind(first, items))?;
         let reply = at_once.time(SERVER, || server.answer(first, count, &request))?;
         let fresh = at_once.time(CLIENT, || pending.finish(items, &reply))?;
@@ -186,4 +185,10 @@ fn query(key: &dyn Key, querier: &dyn Querier, items: &[&[u8]]) -> Result<[Cost;
 
 fn traffic(request: &[u8], reply: &[u8]) -> Cost {
     Cost { bytes: [reply.len(), request.len()], ..Cost::default() }
+}
+
+/// The next `count` rows or slots.
+fn take(used: &mut u64, count: usize) -> Range<u64> {
+    *used += count as u64;
+    *used - count as u64..*used
 }

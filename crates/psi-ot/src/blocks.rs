@@ -18,6 +18,11 @@ impl Blocks {
     pub fn zeroed(count: usize) -> Self {
         Self(vec![Block::ZERO; count])
     }
+
+    pub(crate) fn truncate(&mut self, count: usize) {
+        Block::wipe(&mut self.0[count..]);
+        self.0.truncate(count);
+    }
 }
 
 impl From<Vec<Block>> for Blocks {
@@ -35,12 +40,14 @@ impl FromIterator<Block> for Blocks {
 impl Deref for Blocks {
     type Target = [Block];
 
+    #[inline]
     fn deref(&self) -> &[Block] {
         &self.0
     }
 }
 
 impl DerefMut for Blocks {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [Block] {
         &mut self.0
     }

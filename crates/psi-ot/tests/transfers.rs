@@ -117,16 +117,29 @@ fn random_pads_match_the_choices_and_keep_no_correlation() {
     let (sender, receiver, _) = open(4, 1);
     let choices = blocks(2, 3);
     let (chosen, request) = receiver.random(5, &choices).unwrap();
-    let both = sender.random(5, 3, &request).unwrap();
-    let [zeros, ones] = both.pads();
-    for (ot, pad) in chosen.pads().iter().enumerate() {
-        assert_eq!(*pad, if bit(&choices, ot) { ones[ot] } else { zeros[ot] });
-    }
-    let differences: Vec<_> = zeros.iter().zip(ones).map(|(&zero, &one)| zero ^ one).collect();
-    assert!(all_distinct(zeros.iter().chain(ones).chain(&differences)));
+    let mut pairs = [[Block::ZERO; 2]; 3 * ROW];
+    sender.random(5, 3, &request).unwrap().apply(&mut pairs).unwrap();
     let stored = chosen.into_bytes();
+    let chosen = ReceiverPads::from_bytes(&stored).unwrap().into_pads();
+    for (ot, pair) in pairs.iter().enumerate() {
+        assert_eq!(chosen[ot], pair[usize::from(bit(&choices, ot))]);
+    }
+    let differences = pairs.map(|[zero, one]| zero ^ one);
+    assert!(all_distinct(pairs.as_flattened().iter().chain(&differences)));
     let hash_keys: HashSet<_> = stored.chunks(ReceiverPads::ROW_BYTES).map(|r| &r[..16]).collect();
     assert_eq!(hash_keys.len(), 3);
+}
+
+/// A receiver can make correlated blocks equal, so only tweaks and keys keep the pads apart.
+#[test]
+fn equal_blocks_give_distinct_pads_and_strings() {
+    let mut stored = vec![0; 2 * ReceiverPads::ROW_BYTES];
+    stored[0] = 1;
+    let pads = || ReceiverPads::from_bytes(&stored).unwrap();
+    let mut all = pads().into_pads().to_vec();
+    let take = |_, string: &[u8]| all.extend(bytemuck::cast_slice::<_, Block>(string));
+    pads().receive_related(Lengths { random: 48, related: 1 }, &[0; 2 * ROW], take).unwrap();
+    assert!(all.len() == 8 * ROW && all_distinct(&all));
 }
 
 #[test]
@@ -187,7 +200,12 @@ proptest! {
     })]
 
     #[test]
-    fn stored_pads_carry_chosen_messages(seed: u64, k in 1..6_u8, skip in 0..70_usize, count in 0..=256_usize) {
+    fn stored_pads_carry_chosen_messages(
+        seed: u64,
+        k in 1..6_u8,
+        skip in 0..200_usize,
+        count in 0..=256_usize,
+    ) {
         let (sender, receiver, _) = open(k, seed);
         let (pads, request) = receiver.random(9, &blocks(seed, skip + 2)).unwrap();
         let (stored, record) = (pads.into_bytes(), sender.record(9, skip + 2, &request).unwrap());
@@ -198,12 +216,17 @@ proptest! {
         let (wanted, messages) = (blocks(!seed, 2), blocks(1, 2 * count));
         let (pads, flips) = pads.rechoose(&wanted).unwrap();
         let reply = both.flip(&flips).unwrap().send(messages.as_chunks().0).unwrap();
-        let expected: Vec<_> = (0..count).map(|ot| messages[2 * ot + usize::from(bit(&wanted, ot))]).collect();
+        let chosen = |ot: usize| messages[2 * ot + usize::from(bit(&wanted, ot))];
+        let expected: Vec<_> = (0..count).map(chosen).collect();
         prop_assert_eq!(&*pads.receive(count, &reply).unwrap(), expected);
     }
 
     #[test]
-    fn related_messages_take_one_message_an_ot(seed: u64, related in 1..50_usize, extra in 0..40_usize) {
+    fn related_messages_take_one_message_an_ot(
+        seed: u64,
+        related in 1..50_usize,
+        extra in 0..40_usize,
+    ) {
         let (sender, receiver, _) = open(4, seed);
         let lengths = Lengths { random: related + extra, related };
         let (pads, request) = receiver.random(0, &blocks(seed, 2)).unwrap();
@@ -213,19 +236,23 @@ proptest! {
         let mut expected = Vec::new();
         let both = sender.random(0, 2, &request).unwrap().flip(&flips).unwrap();
         let reply = both.send_related(lengths, |ot, zero, out| {
-            let mut one: Vec<u8> = zero[..related].iter().map(|byte| byte.wrapping_add(ot as u8)).collect();
+            let mut one: Vec<u8> = zero[..related].iter().map(|byte| byte ^ ot as u8).collect();
             out.extend(&one);
             one.resize(lengths.random, 0);
             expected.push((ot, if bit(&wanted, ot) { one } else { zero.to_vec() }));
         }).unwrap();
         prop_assert_eq!(reply.len(), 2 * ROW * related);
         let mut received = Vec::new();
-        pads.receive_related(lengths, &reply, |ot, bytes| received.push((ot, bytes.to_vec()))).unwrap();
+        let take = |ot, bytes: &[u8]| received.push((ot, bytes.to_vec()));
+        pads.receive_related(lengths, &reply, take).unwrap();
         prop_assert_eq!(received, expected);
     }
 
     #[test]
-    fn any_changed_bit_of_a_request_is_caught(seed: u64, index in 0..8 * FieldBits::default().request_bytes(2)) {
+    fn any_changed_bit_of_a_request_is_caught(
+        seed: u64,
+        index in 0..8 * FieldBits::default().request_bytes(2),
+    ) {
         let (sender, receiver, _) = open(4, seed);
         let (_, mut request) = receiver.random(0, &blocks(seed, 2)).unwrap();
         request[index / 8] ^= 1 << (index % 8);

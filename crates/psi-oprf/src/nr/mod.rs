@@ -17,9 +17,9 @@
 //! **Leakage.** The number of items.
 //!
 //! **Departures.** Items are hashed to the input, and the PRF value is hashed with the item, since
-//! raw values are algebraically related. Each `r[j]` is stretched from the OT's 128 bits and reduced
-//! to a uniform non-zero scalar. The OTs are SoftSpokenOT with `k = 4`, and their base OTs run in
-//! the same group as the PRF.
+//! raw values are algebraically related. Each `r[j]` is stretched from the OT's 128 bits and
+//! reduced to a uniform non-zero scalar. The OTs are SoftSpokenOT with `k = 4`, and their base OTs
+//! run in the same group as the PRF.
 //!
 //! ```
 //! use psi_group::Ristretto255;
@@ -50,7 +50,7 @@ use crate::base::Layout;
 /// The smallest `k` that keeps an item's upload near half a KiB.
 const FIELD_BITS: FieldBits = FieldBits::new(4).unwrap();
 
-/// A slot is one row of OTs, which serves one item. A full reply takes about half a MiB.
+/// A slot is one row of OTs, which serves one item. In a 256-bit group a full reply is 516 KiB.
 const LAYOUT: Layout = Layout {
     items: 1,
     material_bytes: ReceiverPads::ROW_BYTES,

@@ -104,7 +104,7 @@ impl<G: Group> Factors<G> {
 
     /// Online: every masked `r[j] * a[j]`, then each item's element. Takes one row an item.
     pub(super) fn answer(&self, pads: SenderPads) -> Result<Vec<u8>, Error> {
-        let items = pads.pads()[0].len() / ROW;
+        let items = pads.rows();
         let mut masks = Zeroizing::new(vec![Factor::<G>::ONE; items]);
         let mut reply = pads.send_related(lengths::<G>(), |ot, uniform, related| {
             let mask = nonzero::<Factor<G>>(uniform);
@@ -126,7 +126,7 @@ impl<G: Group> fmt::Debug for Factors<G> {
 
 /// Online: the encoded PRF values that a reply of [`Factors::answer`] holds.
 pub(super) fn unmask<G: Group>(pads: ReceiverPads, reply: &[u8]) -> Result<Vec<u8>, Error> {
-    let items = pads.pads().len() / ROW;
+    let items = pads.rows();
     let transfers_len = items * ROW * lengths::<G>().related;
     Error::expect_length(reply, transfers_len + items * G::ELEMENT_LEN)?;
     let (transfers, elements) = reply.split_at(transfers_len);

@@ -12,7 +12,8 @@
 //! | | [`Offer::open`] | ← acceptance | |
 //! | each batch | [`Sender::correlated`] | ← request | [`Receiver::correlated`] |
 //! | or | [`Sender::random`] | ← request | [`Receiver::random`] |
-//! | then, for chosen messages | [`SenderPads::send`] | reply → | [`ReceiverPads::receive`] |
+//! | then, for the pads | [`SenderPads::apply`] | | [`ReceiverPads::into_pads`] |
+//! | or, for chosen messages | [`SenderPads::send`] | reply → | [`ReceiverPads::receive`] |
 //!
 //! Batches take `&self` and name their rows, so they run in any order and in parallel. Each side
 //! refuses a row that it has used.
@@ -29,6 +30,8 @@
 //! corrections up to and including that tile, so that both sides make one pass through memory.
 //! Random OTs use the hash of Guo, Katz, Wang and Yu under a fresh key for every row.
 //!
+//! [`SenderPads::apply`]: crate::pads::SenderPads::apply
+//! [`ReceiverPads::into_pads`]: crate::pads::ReceiverPads::into_pads
 //! [`SenderPads::send`]: crate::pads::SenderPads::send
 //! [`ReceiverPads::receive`]: crate::pads::ReceiverPads::receive
 
@@ -53,7 +56,7 @@ use crate::{
 
 /// SoftSpokenOT's `k`. An OT costs `128 / k` bits of upload and `2^k / k` AES calls on each side.
 ///
-/// One is the shape of IKNP and KOS. The default is four: a quarter of their traffic, and no slower.
+/// One is the shape of IKNP and KOS. The default is four: a quarter of the traffic, and as fast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FieldBits(u8);
 

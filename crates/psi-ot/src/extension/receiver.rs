@@ -83,8 +83,8 @@ impl Receiver {
     ) -> Result<(ReceiverPads, Vec<u8>), Error> {
         let mut blocks = Blocks::zeroed(choices.len() * ROW);
         let request = self.correlated(first_row, choices, &mut blocks)?;
-        let keys = self.context.hash_keys(first_row, choices.len());
-        Ok((ReceiverPads::from_correlated(keys, choices, blocks), request))
+        let hash_keys = self.context.hash_keys(first_row, choices.len());
+        Ok((ReceiverPads { hash_keys, choices: choices.to_vec().into(), blocks }, request))
     }
 
     fn expand(

@@ -106,7 +106,7 @@ impl Sender {
         Error::expect_length(request, self.streams.forest.k.request_bytes(rows))?;
         let mut blocks = Blocks::zeroed(rows * ROW);
         self.correlated(first_row, request, &mut blocks)?;
-        Ok(self.streams.hash(first_row, blocks))
+        Ok(self.streams.pads(first_row, blocks))
     }
 
     /// Checks a request as [`Self::correlated`] does, and gives what [`Replay::random`] needs to
@@ -156,7 +156,7 @@ impl Replay {
         positions(k, rows).zip(record).for_each(|(position, &block)| corrections[position] = block);
         let mut blocks = Blocks::zeroed(rows * ROW);
         self.tiles(first_row, &corrections, &mut blocks, |_, _| {});
-        Ok(self.hash(first_row, blocks))
+        Ok(self.pads(first_row, blocks))
     }
 
     /// Fills `out`, showing each tile's corrections and columns to `inspect` on the way.
@@ -183,9 +183,9 @@ impl Replay {
         Backend::detect().run(Expand { forest: &self.forest, first_row, side, columns });
     }
 
-    fn hash(&self, first_row: u64, blocks: Blocks) -> SenderPads {
-        let keys = self.context.hash_keys(first_row, blocks.len() / ROW);
-        SenderPads::from_correlated(keys, *self.offset, blocks)
+    fn pads(&self, first_row: u64, blocks: Blocks) -> SenderPads {
+        let hash_keys = self.context.hash_keys(first_row, blocks.len() / ROW);
+        SenderPads { hash_keys, offset: self.offset.clone(), blocks }
     }
 }
 
