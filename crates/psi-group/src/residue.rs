@@ -15,11 +15,10 @@ use zeroize::DefaultIsZeroes;
 use crate::Scalar;
 
 /// An integer modulo the order of ristretto255.
-pub type Ristretto255 =
-    Residue<0x5812_631a_5cf5_d3ed, 0x14de_f9de_a2f7_9cd6, 0, { 1 << 60 }, false>;
+pub(crate) type Ristretto255 = Residue<{ ELL[0] }, { ELL[1] }, { ELL[2] }, { ELL[3] }, false>;
 
 /// An integer modulo the order of P-256.
-pub type P256 =
+pub(crate) type P256 =
     Residue<0xf3b9_cac2_fc63_2551, 0xbce6_faad_a717_9e84, { u64::MAX }, { u64::MAX << 32 }, true>;
 
 /// An integer modulo the prime with these 64-bit limbs, lowest first.
@@ -53,7 +52,11 @@ for_residues! {
         #[inline]
         fn from_uniform(bytes: &[u8]) -> Self {
             let bytes = reversed_if::<48>(BIG_ENDIAN, bytes.try_into().expect("48 bytes"));
-            Self(ModInt256::decode_reduce(&bytes))
+            if [M0, M1, M2, M3] != ELL {
+                return Self(ModInt256::decode_reduce(&bytes));
+            }
+            let [x0, x1, x2, x3] = fold_ristretto255(&bytes);
+            Self(ModInt256::from_w64le(x0, x1, x2, x3))
         }
 
         #[inline]
@@ -125,6 +128,28 @@ for_residues! {
     }
 }
 
+/// The order of ristretto255: 2^252 + c, where c is below 1.31 * 2^124.
+const ELL: [u64; 4] = [0x5812_631a_5cf5_d3ed, 0x14de_f9de_a2f7_9cd6, 0, 1 << 60];
+
+/// 256 bits that equal these 384 modulo [`ELL`]. It saves two of a reduction's three products.
+///
+/// `low + top * 2^252` is congruent to `low - top * c + n * ELL`. With `n = 2 + 2 * (top >> 128)`
+/// that lies between zero and 14 * 2^252, so the steps towards it may wrap around.
+#[inline]
+fn fold_ristretto255(bytes: &[u8; 48]) -> [u64; 4] {
+    let c = u128::from(ELL[1]) << 64 | u128::from(ELL[0]);
+    let [x0, x1, x2] = std::array::from_fn(|i| u128::from_le_bytes(bytes.as_chunks().0[i]));
+    let (low, top) = ([x0, x1 << 4 >> 4], [x1 >> 124 | x2 << 4, x2 >> 124]);
+    let n = 2 + 2 * top[1];
+
+    let (factor, borrow) = top[0].overflowing_sub(n);
+    let (product0, carry) = factor.carrying_mul(c, 0);
+    let product1 = top[1].wrapping_sub(borrow.into()).wrapping_mul(c).wrapping_add(carry);
+    let (y0, borrow) = low[0].overflowing_sub(product0);
+    let (y1, _) = low[1].wrapping_add(n << 124).borrowing_sub(product1, borrow);
+    [y0 as u64, (y0 >> 64) as u64, y1 as u64, (y1 >> 64) as u64]
+}
+
 #[inline]
 fn reversed_if<const N: usize>(reverse: bool, mut bytes: [u8; N]) -> [u8; N] {
     if reverse {
@@ -147,9 +172,16 @@ mod tests {
 
     fn agrees_with<S: Scalar>() {
         let rng = &mut StdRng::seed_from_u64(1);
-        let mut inputs = vec![[0; 48], [0xff; 48]];
-        inputs.extend((0..100).map(|_| [0; 48]));
-        inputs[2..].iter_mut().for_each(|bytes| rng.fill_bytes(bytes));
+        let mut inputs = vec![[0; 48]; 100];
+        inputs.iter_mut().for_each(|bytes| rng.fill_bytes(bytes));
+        // Runs of ones reach the ends of the folded range and every borrow.
+        for (start, end) in
+            [0, 252, 253, 380, 381, 384].map(|at| [(0, at), (at, 384), (at, 380)]).concat()
+        {
+            let mut bytes = [0; 48];
+            (start..end).for_each(|bit| bytes[bit / 8] |= 1 << (bit % 8));
+            inputs.push(bytes);
+        }
         let b = S::ZERO - S::ONE - S::ONE;
         let y = S::Factor::decode(&encoded(b)).unwrap();
         for bytes in inputs {
