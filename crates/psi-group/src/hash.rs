@@ -3,6 +3,8 @@
 use sha2::{Digest, Sha256, Sha512, digest::common::BlockSizeUser};
 use zeroize::Zeroizing;
 
+use crate::sha512;
+
 /// A suite's hash function.
 pub trait SuiteHash: Digest + BlockSizeUser + Clone {
     /// The digests of `count` messages, back to back.
@@ -19,7 +21,18 @@ pub trait SuiteHash: Digest + BlockSizeUser + Clone {
 
 impl SuiteHash for Sha256 {}
 
-impl SuiteHash for Sha512 {}
+impl SuiteHash for Sha512 {
+    fn digest_each(
+        prefix: &[u8],
+        count: usize,
+        write: &mut dyn FnMut(usize, &mut Vec<u8>),
+    ) -> Zeroizing<Vec<u8>> {
+        match *sha512::ON_LANES {
+            Some(digest_each) if count > 2 => digest_each(prefix, count, write),
+            _ => digest_in_turn::<Self>(prefix, count, write),
+        }
+    }
+}
 
 /// `expand_message_xmd` of RFC 9380, section 5.3.1: `len` bytes for each message, back to back.
 ///

@@ -28,6 +28,7 @@ mod p256;
 mod residue;
 mod ristretto255;
 mod scalar;
+mod sha512;
 
 pub use gls254::Gls254;
 pub use group::{Group, InvalidElement};

@@ -49,7 +49,8 @@ pub trait Scalar:
     fn nonzero_from_uniform(bytes: &[u8]) -> Zeroizing<Vec<Self>> {
         assert!(bytes.len().is_multiple_of(Self::UNIFORM_LEN));
         let reduced = bytes.chunks_exact(Self::UNIFORM_LEN).map(Self::from_uniform);
-        let nonzero = reduced.map(|x| Self::conditional_select(&x, &Self::ONE, x.ct_eq(&Self::ZERO)));
+        let nonzero =
+            reduced.map(|x| Self::conditional_select(&x, &Self::ONE, x.ct_eq(&Self::ZERO)));
         Zeroizing::new(nonzero.collect())
     }
 

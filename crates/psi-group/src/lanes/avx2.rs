@@ -1,19 +1,31 @@
-//! Four lanes on AVX2.
+//! Four lanes on AVX2 with FMA.
 
 #![allow(unsafe_code)]
 
-use std::arch::x86_64::*;
+use std::arch::{asm, x86_64::*};
 
 use psi_cpu::Level;
 
-use super::{Lanes, MAX_LANES, Mul32, OnMul32, operators};
+use super::{Fma, Lanes, MAX_LANES, Mul32, OnFma, OnMul32, operators};
 
 /// Runs `code` on AVX2 lanes, if the processor has them and `PSI_BACKEND` allows them.
 pub(crate) fn with_mul32<C: OnMul32>(code: C) -> Option<C::Output> {
-    (psi_cpu::allows(Level::Avx2) && is_x86_feature_detected!("avx2")).then(|| code.run::<Avx2>())
+    available().then(|| code.run::<Avx2>())
 }
 
-/// Only [`with_mul32`] names this type, so code that uses it runs after AVX2 was detected.
+/// Likewise.
+pub(crate) fn with_fma<C: OnFma>(code: C) -> Option<C::Output> {
+    available().then(|| code.run::<Avx2>())
+}
+
+fn available() -> bool {
+    psi_cpu::allows(Level::Avx2)
+        && is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+}
+
+/// Only the functions above name this type, so code that uses it runs after AVX2 and FMA were
+/// detected.
 #[derive(Clone, Copy)]
 struct Avx2(__m256i);
 
@@ -25,14 +37,13 @@ impl Lanes for Avx2 {
     const COUNT: usize = 4;
     const NAME: &'static str = "avx2";
 
-    #[inline(always)]
+    #[inline(never)]
     fn enter<R>(body: impl FnOnce() -> R) -> R {
-        #[inline(never)]
-        #[target_feature(enable = "avx2")]
+        #[target_feature(enable = "avx2,fma")]
         fn avx2_kernel<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        // SAFETY: AVX2 was detected.
+        // SAFETY: AVX2 and FMA were detected.
         unsafe { avx2_kernel(body) }
     }
 
@@ -80,5 +91,48 @@ impl Mul32 for Avx2 {
     fn mul32(self, other: Self) -> Self {
         // SAFETY: AVX2 was detected.
         Self(unsafe { _mm256_mul_epu32(self.0, other.0) })
+    }
+}
+
+impl Fma for Avx2 {
+    #[inline(always)]
+    fn float_add(self, other: Self) -> Self {
+        // SAFETY: AVX2 was detected.
+        Self(unsafe { _mm256_castpd_si256(_mm256_add_pd(self.floats(), other.floats())) })
+    }
+
+    #[inline(always)]
+    fn float_sub(self, other: Self) -> Self {
+        // SAFETY: AVX2 was detected.
+        Self(unsafe { _mm256_castpd_si256(_mm256_sub_pd(self.floats(), other.floats())) })
+    }
+
+    #[inline(always)]
+    fn float_madd(self, a: Self, b: Self) -> Self {
+        // SAFETY: AVX2 and FMA were detected.
+        Self(unsafe { _mm256_castpd_si256(_mm256_fmadd_pd(a.floats(), b.floats(), self.floats())) })
+    }
+
+    #[inline(always)]
+    fn pin(self) -> Self {
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        fn pin(mut value: __m256i) -> __m256i {
+            // SAFETY: there is no instruction.
+            unsafe {
+                asm!("/* {} */", inout(ymm_reg) value, options(nomem, nostack, preserves_flags));
+            }
+            value
+        }
+        // SAFETY: AVX2 was detected.
+        Self(unsafe { pin(self.0) })
+    }
+}
+
+impl Avx2 {
+    #[inline(always)]
+    fn floats(self) -> __m256d {
+        // SAFETY: AVX2 was detected.
+        unsafe { _mm256_castsi256_pd(self.0) }
     }
 }

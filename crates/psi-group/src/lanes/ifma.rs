@@ -29,9 +29,8 @@ impl Lanes for Ifma {
     const COUNT: usize = 8;
     const NAME: &'static str = "avx512-ifma";
 
-    #[inline(always)]
+    #[inline(never)]
     fn enter<R>(body: impl FnOnce() -> R) -> R {
-        #[inline(never)]
         #[target_feature(enable = "avx512f,avx512dq,avx512ifma")]
         fn ifma_kernel<R>(body: impl FnOnce() -> R) -> R {
             body()

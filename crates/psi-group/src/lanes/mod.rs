@@ -1,7 +1,7 @@
 //! Vectors of 64-bit integers, one lane for each item of a batch.
 //!
 //! Arithmetic is written once, generic over [`Lanes`]. The types behind the traits are private to
-//! this module, and generic code is handed one only by [`with_madd52`] or [`with_mul32`], after
+//! this module, and generic code is handed one only by a function such as [`with_madd52`], after
 //! the processor has been checked. That is what makes their methods safe to call.
 //!
 //! A method compiles to its instruction only inside [`kernel!`]. So hot code is a `kernel!` whose
@@ -18,7 +18,10 @@ pub(crate) mod window;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
 #[cfg(target_arch = "x86_64")]
-pub(crate) use self::{avx2::with_mul32, ifma::with_madd52};
+pub(crate) use self::{
+    avx2::{with_fma, with_mul32},
+    ifma::with_madd52,
+};
 #[cfg(test)]
 pub(crate) use software::Software;
 
@@ -135,6 +138,25 @@ pub(crate) trait Mul32: Lanes {
     }
 }
 
+/// Lanes whose bits can also be read as `f64`, with a fused multiply-add that rounds to nearest.
+///
+/// The values must be whole numbers: subnormal ones take longer on some processors.
+pub(crate) trait Fma: Mul32 {
+    /// The sum, which must be exact.
+    fn float_add(self, other: Self) -> Self;
+
+    /// The difference, which must be exact.
+    fn float_sub(self, other: Self) -> Self;
+
+    /// Adds `a * b`, and rounds once.
+    fn float_madd(self, a: Self, b: Self) -> Self;
+
+    /// The same value, computed by this point of the program.
+    ///
+    /// The compiler likes to form all terms of a long sum before adding any, and spills them.
+    fn pin(self) -> Self;
+}
+
 /// Code that [`with_madd52`] runs. It often returns a `&'static dyn` back end, chosen once.
 pub(crate) trait OnMadd52 {
     type Output;
@@ -149,6 +171,20 @@ pub(crate) trait OnMul32 {
 
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     fn run<L: Mul32>(self) -> Self::Output;
+}
+
+/// Code that [`with_fma`] runs.
+pub(crate) trait OnFma {
+    type Output;
+
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    fn run<L: Fma>(self) -> Self::Output;
+}
+
+/// This architecture has no such lanes.
+#[cfg(not(target_arch = "x86_64"))]
+pub(crate) fn with_fma<C: OnFma>(_: C) -> Option<C::Output> {
+    None
 }
 
 /// This architecture has no such lanes.

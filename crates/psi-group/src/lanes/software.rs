@@ -1,13 +1,10 @@
 //! Eight lanes in plain Rust, so that any machine can test the code of every back end.
 //!
-//! Where the hardware would drop high bits of a factor or a sum of products, these lanes panic.
+//! Where the hardware would drop bits of a factor or a sum without notice, these lanes panic.
 
-use std::{
-    array,
-    ops::{self, BitAnd, BitOr, BitXor},
-};
+use std::{array, ops};
 
-use super::{Lanes, MAX_LANES, Madd52, Mul32};
+use super::{Fma, Lanes, MAX_LANES, Madd52, Mul32};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Software([u64; MAX_LANES]);
@@ -101,5 +98,34 @@ impl Mul32 for Software {
 
     fn madd32(self, a: Self, b: Self) -> Self {
         self.madd(a, b, 32, |product| product)
+    }
+}
+
+impl Fma for Software {
+    #[inline(never)]
+    fn float_add(self, other: Self) -> Self {
+        self.zip(other, |a, b| {
+            let (a, b) = (f64::from_bits(a), f64::from_bits(b));
+            let sum = a + b;
+            assert!(sum - a == b && sum - b == a, "a sum was rounded");
+            sum.to_bits()
+        })
+    }
+
+    fn float_sub(self, other: Self) -> Self {
+        self.float_add(other ^ Self::splat(1 << 63))
+    }
+
+    #[inline(never)]
+    fn float_madd(self, a: Self, b: Self) -> Self {
+        Self(array::from_fn(|lane| {
+            let [sum, a, b] = [self.0[lane], a.0[lane], b.0[lane]].map(f64::from_bits);
+            assert!(!a.is_subnormal() && !b.is_subnormal() && !sum.is_subnormal());
+            a.mul_add(b, sum).to_bits()
+        }))
+    }
+
+    fn pin(self) -> Self {
+        self
     }
 }
