@@ -79,6 +79,19 @@ impl Params {
         }
     }
 
+    /// Builds a filter of these sorted digests with the parameters for their number, or with larger
+    /// ones in the rare case that a Cuckoo table cannot place them.
+    pub fn fit(kind: Kind, fpp_bits: u8, sorted: &[u128]) -> Result<(Self, Vec<u8>), Error> {
+        let mut items = sorted.len() as u64;
+        loop {
+            let params = Self::new(kind, items, fpp_bits)?;
+            match params.build(sorted) {
+                Err(Error::Full) if items < 2 * sorted.len() as u64 + 64 => items += items / 16 + 8,
+                built => return built.map(|bytes| (params, bytes)),
+            }
+        }
+    }
+
     /// The kind of filter.
     pub fn kind(&self) -> Kind {
         match self {

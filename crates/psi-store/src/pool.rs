@@ -20,7 +20,7 @@ use zeroize::Zeroizing;
 use crate::{
     Error, PieceRef,
     error::At,
-    piece,
+    piece::{self, Piece},
     shelf::{LOCK, Lock, ROOT, Role, Shelf},
 };
 
@@ -207,21 +207,23 @@ impl Pool {
         self.ledger.unspent.clone()
     }
 
-    /// Spends the next slots, as many as asked for or as are left. When this returns they are
-    /// spent for good, whatever happens next. Damaged slots void the pool and give `None`.
-    pub fn spend(&mut self, slots: u64) -> Result<Option<Spent>, Error> {
+    /// The next slots: as many as asked for, or as are left.
+    pub fn next(&self, slots: u64) -> Range<u64> {
         let Range { start, end } = self.unspent();
-        let slots = start..end.min(start.saturating_add(slots));
-        let needed = self.ledger.pieces.iter().filter(|(range, _)| range.start < slots.end);
-        let open = |(range, piece): &(Range<u64>, PieceRef)| {
-            // Checked through a mapping of its own, so that the pages do not stay resident.
-            self.shelf.open(Role::Slots, piece)?.check()?;
-            Ok((range.clone(), self.shelf.open(Role::Slots, piece)?.raw().clone()))
-        };
-        let Ok(pieces) = needed.map(open).collect::<Result<_, Error>>() else {
-            return self.void().map(|()| None);
-        };
+        start..end.min(start.saturating_add(slots))
+    }
 
+    /// Whether the [`next`](Self::next) slots pass their checksums. Ask before spending them.
+    pub fn is_intact(&self, slots: u64) -> bool {
+        self.pieces(slots).all(|opened| opened.and_then(|(_, piece)| piece.check()).is_ok())
+    }
+
+    /// Spends the [`next`](Self::next) slots. When this returns they are spent for good.
+    pub fn spend(&mut self, slots: u64) -> Result<Spent, Error> {
+        let mapped = |(range, piece): (_, Piece)| (range, piece.raw().clone());
+        let pieces =
+            self.pieces(slots).map(|opened| opened.map(mapped)).collect::<Result<_, _>>()?;
+        let slots = self.next(slots);
         self.ledger.unspent.start = slots.end;
         self.ledger.pieces.retain(|(range, _)| range.end > slots.end);
         self.ledger.commit(&self.shelf)?;
@@ -231,13 +233,19 @@ impl Pool {
             let keep = self.ledger.pieces.iter().map(|(_, piece)| Role::Slots.name(piece));
             self.shelf.sweep(&keep.collect())?;
         }
-        Ok(Some(Spent { slots, slot_len: self.ledger.slot_len as usize, pieces }))
+        Ok(Spent { slots, slot_len: self.ledger.slot_len as usize, pieces })
     }
 
     /// Removes the pool.
     pub fn void(&mut self) -> Result<(), Error> {
         self.ledger.unspent.start = self.ledger.unspent.end;
         erase(&self.shelf)
+    }
+
+    fn pieces(&self, slots: u64) -> impl Iterator<Item = Result<(Range<u64>, Piece), Error>> {
+        let end = self.next(slots).end;
+        let needed = self.ledger.pieces.iter().filter(move |(range, _)| range.start < end);
+        needed.map(|(range, piece)| Ok((range.clone(), self.shelf.open(Role::Slots, piece)?)))
     }
 }
 
@@ -355,7 +363,8 @@ mod tests {
     }
 
     fn spend(pools: &Pools, slots: u64) -> Option<Vec<u8>> {
-        Some(pools.open(NAME).unwrap()?.spend(slots).unwrap()?.into_bytes())
+        let mut pool = pools.open(NAME).unwrap().filter(|pool| pool.is_intact(slots))?;
+        Some(pool.spend(slots).unwrap().into_bytes())
     }
 
     fn copy(from: &Path, to: &Path) {
@@ -369,7 +378,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let pools = filled(directory.path(), DAY);
         assert_eq!(spend(&pools, 1).unwrap(), b"00");
-        let mut spent = pools.open(NAME).unwrap().unwrap().spend(6).unwrap().unwrap();
+        let mut spent = pools.open(NAME).unwrap().unwrap().spend(6).unwrap();
         assert_eq!(spent.take(2).unwrap().into_bytes(), b"1122");
         assert_eq!(spent.take(3).unwrap().into_bytes(), b"334455");
         assert!(spent.take(2).is_none());
@@ -426,6 +435,7 @@ mod tests {
         }
         assert!(spend(&pools, 1).is_none());
 
+        pools.open(NAME).unwrap().unwrap().void().unwrap();
         pools.create(NAME, vec![].into(), 0, DAY).unwrap().push(5, &[]).unwrap();
         assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
     }

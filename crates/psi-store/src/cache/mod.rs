@@ -6,8 +6,8 @@ mod synchronizer;
 
 use std::{
     fs,
-    path::Path,
-    time::{Duration, SystemTime},
+    path::{Path, PathBuf},
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use crate::{
     Error, Manifest,
     manifest::Delta,
     piece,
-    shelf::{LOCK, PIECES, ROOT, Shelf},
+    shelf::{LOCK, ROOT, Shelf},
 };
 
 /// One server's snapshot, in memory or in a directory that several processes may share.
@@ -65,16 +65,16 @@ impl Cache {
         self.0.sweep(&Default::default())
     }
 
-    /// Clears the caches in this directory that nobody has used for so long, as far as it can.
-    pub fn clear_unused(parent: &Path, age: Duration) {
-        for path in fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let used = fs::metadata(path.join(LOCK)).and_then(|lock| lock.modified());
-            let unused = used.is_ok_and(|used| used + age < SystemTime::now());
-            let cache = Self::directory(&path);
-            if unused && cache.view().is_some() && cache.clear().is_ok() {
-                _ = fs::remove_dir(path.join(PIECES));
-                _ = fs::remove_file(path.join(LOCK));
-                _ = fs::remove_dir(path);
+    /// Of the caches in this directory, removes all but the most recently used, as far as it can.
+    pub fn keep_recent(parent: &Path, keep: usize) {
+        let paths = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
+        let used =
+            |path: PathBuf| Some((fs::metadata(path.join(LOCK)).ok()?.modified().ok()?, path));
+        let mut caches: Vec<_> = paths.filter_map(used).collect();
+        caches.sort_unstable();
+        for (_, path) in caches.into_iter().rev().skip(keep) {
+            if let Ok(_lock) = Shelf::directory(&path, false).lock(Some(Duration::ZERO)) {
+                _ = fs::remove_dir_all(path);
             }
         }
     }

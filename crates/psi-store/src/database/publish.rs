@@ -30,7 +30,7 @@ pub(super) fn republish(
     while let Some((span, rows)) = next.transpose()? {
         let written;
         (written, next) =
-            rayon::join(|| fitted_shard(shelf, &shape, span, &rows), || stream.next());
+            rayon::join(|| write_shard(shelf, &shape, span, None, &rows), || stream.next());
         let (shard, exact) = written?;
         public.push(shard);
         shards.push(exact);
@@ -81,38 +81,24 @@ pub(super) fn published_values(shape: &Shape, rows: &Table) -> Vec<u8> {
     format.encode(&rows)
 }
 
-fn fitted_shard(
-    shelf: &Shelf,
-    shape: &Shape,
-    span: Span,
-    rows: &Table,
-) -> Result<(Shard, PieceRef), Error> {
-    let mut items = rows.len() as u64;
-    loop {
-        let filter =
-            shape.filter.map(|kind| Params::new(kind, items, shape.fpp_bits)).transpose()?;
-        match write_shard(shelf, shape, span, filter, rows) {
-            // Rarely, a Cuckoo table cannot place its items although it has the room.
-            Err(Error::Filter(psi_filter::Error::Full)) if items < 2 * rows.len() as u64 + 64 => {
-                items += items / 16 + 8;
-            }
-            result => return result,
-        }
-    }
-}
-
+/// Without parameters, the filter gets those that fit the rows.
 fn write_shard(
     shelf: &Shelf,
     shape: &Shape,
     span: Span,
-    filter: Option<Params>,
+    params: Option<Params>,
     rows: &Table,
 ) -> Result<(Shard, PieceRef), Error> {
-    let public = || {
-        let built = filter.map(|filter| filter.build(&span.strip(&rows.keys))).transpose()?;
-        shelf.put(Role::Public, &[&built.unwrap_or_default(), &published_values(shape, rows)])
+    let public = || -> Result<_, Error> {
+        let build = |kind| match (params, span.strip(&rows.keys)) {
+            (Some(params), keys) => params.build(&keys).map(|bytes| (params, bytes)),
+            (None, keys) => Params::fit(kind, shape.fpp_bits, &keys),
+        };
+        let (filter, bytes) = shape.filter.map(build).transpose()?.unzip();
+        let sections = [&bytes.unwrap_or_default()[..], &published_values(shape, rows)];
+        Ok(Shard { span, filter, piece: shelf.put(Role::Public, &sections)? })
     };
     let exact = || shelf.put(Role::Exact, &[&row_format(rows.value_len()).encode(rows)]);
-    let (piece, exact) = rayon::join(public, exact);
-    Ok((Shard { span, filter, piece: piece? }, exact?))
+    let (shard, exact) = rayon::join(public, exact);
+    Ok((shard?, exact?))
 }

@@ -1,0 +1,259 @@
+//! One connection, one epoch, one query.
+
+use std::{fmt, sync::Arc};
+
+use bytes::Bytes;
+use psi_oprf::{Output, Protocol, Querier};
+use psi_store::{Cache, Hit, Id, Manifest, Snapshot};
+use psi_transport::Traffic;
+
+use super::{
+    CACHED_SERVERS, Client, Count, Intersection, Phase, Progress, Query, Stats, stats::Meter,
+};
+use crate::{
+    Error, Info, Items,
+    about::About,
+    compute::{blocking, compute},
+    wire::{CHUNK, ClientLink, OUT_OF_TURN, Reply, Request, Terms, receive},
+};
+
+/// A connection to a server, on one epoch of its set. It serves one query.
+pub struct Session {
+    pub(super) client: Client,
+    pub(super) link: ClientLink,
+    pub(super) manifest: Manifest,
+    pub(super) about: About,
+    pub(super) meter: Meter,
+    terms: Terms,
+}
+
+impl Session {
+    pub(super) async fn open(client: Client) -> Result<Self, Error> {
+        let mut meter = Meter::start();
+        let storage = client.storage.clone();
+        let cached = blocking(move || {
+            let manifest = storage.cache.manifest();
+            if let (None, Some(snapshots)) = (&manifest, &storage.snapshots) {
+                Cache::keep_recent(snapshots, CACHED_SERVERS);
+            }
+            manifest.map(|manifest| (Id::of(&manifest.to_bytes()), manifest))
+        });
+        let (link, cached) = tokio::join!(client.remote.connect(), cached);
+        let (mut link, known_manifest) = (link?, cached.as_ref().map(|(id, _)| *id));
+        _ = link.sender.send(&Request::Hello { known_manifest }, Vec::new()).await;
+        let (Reply::Welcome { manifest: id, terms }, body) = receive(&mut link.receiver).await?
+        else {
+            return Err(OUT_OF_TURN);
+        };
+        let manifest = match cached {
+            Some((known, manifest)) if known == id => manifest,
+            _ if Id::of(&body) == id => Manifest::from_bytes(body)?,
+            _ => return Err(Error::Unexpected("a manifest with another hash")),
+        };
+        let about = About::of(&manifest)?;
+        if client.share_result && !terms.accepts_result {
+            return Err(Error::Unsupported(
+                "the server does not take results; both sides must choose to share them",
+            ));
+        }
+        meter.book(Phase::Setup, link.traffic());
+        Ok(Self { client, link, manifest, about, meter, terms })
+    }
+
+    /// The public facts about the server's set.
+    pub fn info(&self) -> Info {
+        self.about.info(&self.manifest)
+    }
+
+    /// Whether the server tells only how many items match. Then only counting works.
+    pub fn is_count_only(&self) -> bool {
+        self.terms.count_only
+    }
+
+    /// Finds which of these values the set holds, after bringing them into its canonical form.
+    pub async fn intersect(mut self, values: Items) -> Result<Intersection, Error> {
+        let query = self.prepare(values, false).await?;
+        self.find(&query).await
+    }
+
+    /// Likewise, for items that are canonical already, such as those of a `psi_records::Input`.
+    pub async fn intersect_canonical(mut self, items: Items) -> Result<Intersection, Error> {
+        let query = self.prepare(items, true).await?;
+        self.find(&query).await
+    }
+
+    /// Counts the distinct values that the set holds.
+    pub async fn count(mut self, values: Items) -> Result<Count, Error> {
+        let query = self.prepare(values, false).await?;
+        self.count_query(&query).await
+    }
+
+    /// Likewise, for items that are canonical already.
+    pub async fn count_canonical(mut self, items: Items) -> Result<Count, Error> {
+        let query = self.prepare(items, true).await?;
+        self.count_query(&query).await
+    }
+
+    /// Brings the snapshot up to date now, so that a later query need not.
+    pub async fn sync(&mut self) -> Result<(), Error> {
+        self.meter.resume();
+        match self.about.protocol {
+            Protocol::CommutativeDh(group) if self.client.reuse_key && !self.terms.count_only => {
+                self.built_filter(group).await.map(drop)
+            }
+            Protocol::CommutativeDh(_) => Ok(()),
+            _ => self.download().await.map(drop),
+        }
+    }
+
+    /// Ends a session that makes no query.
+    pub async fn close(self) -> Stats {
+        self.link.close().await;
+        self.meter.stats
+    }
+
+    pub(super) async fn send(&self, request: Request, body: impl Into<Bytes>) {
+        // If the connection is gone, the next receive finds the reason.
+        _ = self.link.sender.send(&request, body).await;
+    }
+
+    pub(super) async fn receive_done(&mut self) -> Result<(), Error> {
+        match receive(&mut self.link.receiver).await? {
+            (Reply::Done, _) => Ok(()),
+            _ => Err(OUT_OF_TURN),
+        }
+    }
+
+    pub(super) fn book(&mut self, phase: Phase) {
+        self.meter.book(phase, self.link.traffic());
+    }
+
+    /// Something to call with each part of a phase as it is done.
+    pub(super) fn progress(&self, phase: Phase, total: u64) -> impl FnMut(usize) + Send + use<> {
+        let (report, mut done) = (Arc::clone(&self.client.progress), 0);
+        report(Progress { phase, done, total });
+        move |part| {
+            done += part as u64;
+            report(Progress { phase, done, total });
+        }
+    }
+
+    pub(super) async fn querier(&self) -> Result<Arc<dyn Querier>, Error> {
+        let (protocol, public_key) = (self.about.protocol, self.about.public_key.clone());
+        Ok(compute(move || protocol.querier(&public_key)).await?)
+    }
+
+    async fn prepare(&mut self, items: Items, canonical: bool) -> Result<Query, Error> {
+        self.meter.resume();
+        let (shape, region) = (self.about.key_shape.clone(), self.client.region);
+        let query = compute(move || match canonical {
+            true => Ok(Query::from_canonical(&items)),
+            false => Query::from_raw(&items, &shape, region),
+        });
+        let query = query.await;
+        self.book(Phase::Online);
+        query
+    }
+
+    async fn count_query(mut self, query: &Query) -> Result<Count, Error> {
+        if let (true, Protocol::CommutativeDh(group)) = (self.terms.count_only, self.about.protocol)
+        {
+            let matches = self.count_shuffled(group, query).await?;
+            return Ok(Count { matches, stats: self.close().await });
+        }
+        let result = self.find(query).await?;
+        Ok(Count { matches: query.matching(&result).len() as u64, stats: result.stats })
+    }
+
+    async fn find(mut self, query: &Query) -> Result<Intersection, Error> {
+        if self.terms.count_only {
+            return Err(Error::Unsupported(
+                "this server reveals only how many items match; count them",
+            ));
+        }
+        let (querier, lookup) = match self.about.protocol {
+            Protocol::CommutativeDh(group) => {
+                let built = self.built_filter(group).await?;
+                (built.querier(), Lookup::Built(built))
+            }
+            _ => (self.querier().await?, Lookup::Snapshot(self.download().await?)),
+        };
+        let outputs: Arc<[Output]> = self.evaluate(querier, query).await?.into();
+
+        // From here on, time depends on the matches. The server must not see it.
+        let Self { client, link, about, mut meter, .. } = self;
+        let link = client.share_result.then_some(link);
+        let hits = match lookup.find(&outputs).await {
+            Err(Error::Store(psi_store::Error::Damaged(_))) => {
+                heal(&client, &about, &mut meter).await?.find(&outputs).await?
+            }
+            hits => hits?,
+        };
+        let (resolving, labels) = (query.clone(), about.label_names.len());
+        let mut result = compute(move || resolving.resolve(hits, &outputs, labels)).await;
+        match link {
+            Some(mut link) => {
+                share(&mut link, &query.matching(&result)).await?;
+                meter.book(Phase::Online, link.traffic());
+            }
+            None => meter.add(Phase::Online, Traffic::default()),
+        }
+        result.stats = meter.stats;
+        Ok(result)
+    }
+}
+
+/// Where digests are looked up.
+enum Lookup {
+    Snapshot(Snapshot),
+    Built(super::commutative::BuiltFilter),
+}
+
+impl Lookup {
+    async fn find(self, outputs: &Arc<[Output]>) -> Result<Vec<Hit>, Error> {
+        let outputs = Arc::clone(outputs);
+        blocking(move || {
+            let digests: Vec<_> = outputs.iter().map(Output::digest).collect();
+            match self {
+                Self::Snapshot(snapshot) => Ok(snapshot.lookup(&digests)?),
+                Self::Built(filter) => filter.lookup(&digests),
+            }
+        })
+        .await
+    }
+}
+
+/// Downloads the whole snapshot again, which says nothing of where the damage was met.
+async fn heal(client: &Client, about: &About, meter: &mut Meter) -> Result<Lookup, Error> {
+    let cache = client.storage.cache.clone();
+    blocking(move || cache.clear()).await?;
+    meter.add(Phase::Online, Traffic::default());
+    let mut session = client.connect().await?;
+    let snapshot = session.download().await?;
+    meter.add(Phase::Setup, session.link.traffic());
+    if session.about.key_id != about.key_id {
+        return Err(Error::Unsupported("the server's key changed during the run; run it again"));
+    }
+    Ok(Lookup::Snapshot(snapshot))
+}
+
+async fn share(link: &mut ClientLink, items: &[&[u8]]) -> Result<(), Error> {
+    let mut items = items.iter().peekable();
+    while items.peek().is_some() {
+        let (mut body, mut count) = (Vec::new(), 0);
+        while let Some(item) = items.next_if(|_| body.len() < CHUNK && count < 1024) {
+            body.extend((item.len() as u16).to_be_bytes());
+            body.extend(*item);
+            count += 1;
+        }
+        _ = link.sender.send(&Request::Share, body).await;
+        let (Reply::Done, _) = receive(&mut link.receiver).await? else { return Err(OUT_OF_TURN) };
+    }
+    Ok(())
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("client", &self.client).finish_non_exhaustive()
+    }
+}
