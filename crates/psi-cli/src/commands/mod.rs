@@ -1,0 +1,31 @@
+//! One module for each command.
+
+mod client;
+mod db;
+mod demo;
+mod listen;
+mod server;
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::{
+    args::{Cli, Command},
+    console::Console,
+};
+
+pub(crate) async fn run(command: Command, console: Console) -> Result<()> {
+    match command {
+        Command::Demo(args) => demo::run(args, console).await,
+        Command::Server(args) => server::run(*args, console).await,
+        Command::Client(args) => client::run(*args, console).await,
+        Command::Db(command) => db::run(*command, console).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "psi-cli", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
+    }
+}
