@@ -58,22 +58,18 @@ fn add_round_key(builder: &mut Builder, bytes: Column, round: usize, column: usi
     array::from_fn(|row| xor(builder, bytes[row], key[row]))
 }
 
+/// Row `r` becomes `x * (a[r] + a[r + 1]) + a[r + 1] + (a[r + 2] + a[r + 3])`.
 fn mix_column(builder: &mut Builder, bytes: Column) -> Column {
+    /// x^8 = x^4 + x^3 + x + 1.
+    const REDUCTION: u8 = 0x1b;
     let sums: Column = array::from_fn(|row| xor(builder, bytes[row], bytes[(row + 1) % 4]));
     array::from_fn(|row| {
-        let others = xor(builder, bytes[(row + 1) % 4], sums[(row + 2) % 4]);
-        let doubled = double(builder, sums[row]);
-        xor(builder, doubled, others)
+        array::from_fn(|bit| {
+            let shifted = bit.checked_sub(1).map_or(Wire::ZERO, |lower| sums[row][lower]);
+            let overflow = if REDUCTION >> bit & 1 == 1 { sums[row][7] } else { Wire::ZERO };
+            builder.xor4([shifted, overflow, bytes[(row + 1) % 4][bit], sums[(row + 2) % 4][bit]])
+        })
     })
-}
-
-/// Multiplication by x modulo x^8 + x^4 + x^3 + x + 1.
-fn double(builder: &mut Builder, mut byte: Byte) -> Byte {
-    byte.rotate_right(1);
-    for bit in [1, 3, 4] {
-        byte[bit] = builder.xor(byte[bit], byte[0]);
-    }
-    byte
 }
 
 fn xor(builder: &mut Builder, a: Byte, b: Byte) -> Byte {
@@ -81,11 +77,12 @@ fn xor(builder: &mut Builder, a: Byte, b: Byte) -> Byte {
 }
 
 macro_rules! gates {
-    ($builder:ident: $($result:ident = $left:ident $operator:tt $right:ident,)+) => {
-        $(let $result = gates!($builder, $left $operator $right);)+
+    ($builder:ident: $($result:ident = $($wire:ident)^+ $(& $factor:ident)?,)+) => {
+        $(let $result = gates!($builder, $($wire)^+ $(& $factor)?);)+
     };
-    ($builder:ident, $left:ident ^ $right:ident) => { $builder.xor($left, $right) };
-    ($builder:ident, $left:ident & $right:ident) => { $builder.and($left, $right) };
+    ($builder:ident, $a:ident & $b:ident) => { $builder.and($a, $b) };
+    ($builder:ident, $a:ident ^ $b:ident) => { $builder.xor($a, $b) };
+    ($builder:ident, $($wire:ident)^+) => { $builder.xor4([$($wire),+]) };
 }
 
 /// The 32-AND circuit of Boyar and Peralta, "A new combinational logic minimization technique with
@@ -100,9 +97,9 @@ fn sbox(builder: &mut Builder, [x7, x6, x5, x4, x3, x2, x1, x0]: Byte) -> Byte {
         // The norm, in GF(16).
         t2 = y12 & y15, t3 = y3 & y6, t5 = y4 & x7, t7 = y13 & y16, t8 = y5 & y1, t10 = y2 & y7,
         t12 = y9 & y11, t13 = y14 & y17, t15 = y8 & y10,
-        t4 = t3 ^ t2, t6 = t5 ^ t2, t9 = t8 ^ t7, t11 = t10 ^ t7, t14 = t13 ^ t12, t16 = t15 ^ t12,
-        t17 = t4 ^ t14, t18 = t6 ^ t16, t19 = t9 ^ t14, t20 = t11 ^ t16,
-        t21 = t17 ^ y20, t22 = t18 ^ y19, t23 = t19 ^ y21, t24 = t20 ^ y18,
+        t14 = t13 ^ t12, t16 = t15 ^ t12,
+        t21 = t3 ^ t2 ^ t14 ^ y20, t22 = t5 ^ t2 ^ t16 ^ y19,
+        t23 = t8 ^ t7 ^ t14 ^ y21, t24 = t10 ^ t7 ^ t16 ^ y18,
         // Its inverse.
         t25 = t21 ^ t22, t30 = t23 ^ t24, t26 = t21 & t23, t27 = t24 ^ t26, t31 = t22 ^ t26,
         t32 = t31 & t30, t28 = t25 & t27, t33 = t32 ^ t24, t34 = t23 ^ t33, t35 = t27 ^ t33,

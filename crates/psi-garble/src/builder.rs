@@ -55,13 +55,19 @@ impl Builder {
             }
             _ => (Operation::Xor, self.labelled(a), self.labelled(b)),
         };
-        Wire(Source::Labelled(self.push(Gate { operation, left, right })))
+        Wire(Source::Labelled(self.push(operation, [left, right, 0, 0])))
+    }
+
+    /// The XOR of four wires, faster than by three calls of [`Self::xor`].
+    pub fn xor4(&mut self, wires: [Wire; 4]) -> Wire {
+        let operands = wires.map(|wire| self.labelled(wire));
+        Wire(Source::Labelled(self.push(Operation::Xor4, operands)))
     }
 
     /// `a & b`.
     pub fn and(&mut self, a: Wire, b: Wire) -> Wire {
         let (left, right) = (self.labelled(a), self.labelled(b));
-        Wire(Source::Labelled(self.push(Gate { operation: Operation::And, left, right })))
+        Wire(Source::Labelled(self.push(Operation::And, [left, right, 0, 0])))
     }
 
     /// `!a`.
@@ -78,15 +84,17 @@ impl Builder {
         let mut file = RegisterFile::new(self.first_gate() + self.gates.len());
         let outputs = outputs.into_iter().map(|wire| file.hold(wire)).collect::<Result<_, _>>()?;
         let mut steps = Vec::with_capacity(self.gates.len());
-        for (index, &Gate { operation, left, right }) in self.gates.iter().enumerate().rev() {
+        for (index, gate) in self.gates.iter().enumerate().rev() {
             let result = file.hold((self.first_gate() + index) as u32)?;
             file.free.push(result);
-            let left = file.hold(left)?;
-            let right = match operation {
-                Operation::XorKnown => right as u16,
-                Operation::Xor | Operation::And => file.hold(right)?,
-            };
-            steps.push(Step { operation, left, right, result });
+            let mut operands = [0; 4];
+            for (position, &operand) in gate.operands.iter().enumerate() {
+                operands[position] = match (gate.operation, position) {
+                    (Operation::XorKnown, 1) => operand as u16,
+                    _ => file.hold(operand)?,
+                };
+            }
+            steps.push(Step { operation: gate.operation, operands, result });
         }
         steps.reverse();
         let inputs = (1..=self.evaluator_inputs as u32).map(|wire| file.hold(wire));
@@ -104,15 +112,13 @@ impl Builder {
     fn labelled(&mut self, wire: Wire) -> u32 {
         match wire.0 {
             Source::Labelled(number) => number,
-            Source::Known(bit) => {
-                self.push(Gate { operation: Operation::XorKnown, left: 0, right: bit })
-            }
+            Source::Known(bit) => self.push(Operation::XorKnown, [0, bit, 0, 0]),
         }
     }
 
-    fn push(&mut self, gate: Gate) -> u32 {
+    fn push(&mut self, operation: Operation, operands: [u32; 4]) -> u32 {
         let number = self.first_gate() + self.gates.len();
-        self.gates.push(gate);
+        self.gates.push(Gate { operation, operands });
         number.try_into().expect("a circuit has fewer than 2^32 wires")
     }
 
@@ -132,8 +138,7 @@ enum Source {
 #[derive(Clone, Copy, Debug)]
 struct Gate {
     operation: Operation,
-    left: u32,
-    right: u32,
+    operands: [u32; 4],
 }
 
 struct RegisterFile {

@@ -42,7 +42,7 @@ impl Circuit {
         self.and_gates
     }
 
-    /// The number of XOR and NOT gates.
+    /// The number of other gates: NOTs, and XORs of two or four wires.
     pub fn free_gates(&self) -> usize {
         self.steps.len() - self.and_gates
     }
@@ -71,15 +71,17 @@ impl fmt::Debug for Circuit {
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
     pub(crate) operation: Operation,
-    pub(crate) left: u16,
-    pub(crate) right: u16,
+    /// Only [`Operation::Xor4`] reads the last two.
+    pub(crate) operands: [u16; 4],
     pub(crate) result: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
     Xor,
+    /// Stores are what XORs wait for, and this takes one where three gates would take three.
+    Xor4,
     And,
-    /// XOR with a bit that the garbler knows. The right operand indexes [`known`](crate::machine::known).
+    /// XOR with a bit that the garbler knows. The second operand indexes [`known`](crate::machine::known).
     XorKnown,
 }

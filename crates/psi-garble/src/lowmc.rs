@@ -5,7 +5,7 @@
 //! since. Prefer AES unless traffic rules it out, and keep to [`Instance::data_limit`].
 //!
 //! The build script draws the constants and folds all linear layers into one recurrence, which
-//! takes about 200 XORs for a round of one S-box where its matrix would take 8,000. In keys and
+//! takes about 100 gates for a round of one S-box where its matrix would take 8,000. In keys and
 //! blocks, LowMC's bit 0 is the most significant bit of byte 0; wire `i` of the circuit's input and
 //! output is [`Block::bit`] `i`.
 //!

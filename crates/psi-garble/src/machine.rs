@@ -84,14 +84,18 @@ impl<'a> Machine<'a> {
     pub(crate) fn run<L: Lanes>(&mut self, lanes: L, known: &[Block], gate: &mut impl AndGate<L>) {
         let registers = self.registers.as_mut_slice();
         for step in &self.circuit.steps {
-            let (right, result) = (usize::from(step.right), usize::from(step.result));
-            let left = &registers[usize::from(step.left)];
+            let operand = |position: usize| usize::from(step.operands[position]);
+            let (first, result) = (&registers[operand(0)], usize::from(step.result));
+            // Comparisons predict better than the jump table that a `match` would become.
             if step.operation == Operation::Xor {
-                registers[result] = left.xor(lanes, &registers[right]);
+                registers[result] = first.xor(lanes, &registers[operand(1)]);
+            } else if step.operation == Operation::Xor4 {
+                let rest = registers[operand(2)].xor(lanes, &registers[operand(3)]);
+                registers[result] = first.xor(lanes, &registers[operand(1)]).xor(lanes, &rest);
             } else if step.operation == Operation::And {
-                registers[result] = gate.and(lanes, left, &registers[right]);
+                registers[result] = gate.and(lanes, first, &registers[operand(1)]);
             } else {
-                registers[result] = left.xor(lanes, &Bundle([known[right]; LOCKSTEP]));
+                registers[result] = first.xor(lanes, &Bundle([known[operand(1)]; LOCKSTEP]));
             }
         }
     }

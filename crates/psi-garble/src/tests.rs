@@ -128,13 +128,13 @@ fn refuses_arguments_of_the_wrong_size() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     /// Includes constants, unused inputs, dead gates, repeated operands and repeated outputs.
     #[test]
     fn random_circuits_compute_what_their_gates_say(
         (garbler_bits, evaluator_bits, instances) in (0..4_usize, 0..5_usize, 0..20_usize),
-        gates in prop::collection::vec((any::<bool>(), any::<Index>(), any::<Index>()), 0..60),
+        gates in prop::collection::vec((0..3, any::<[Index; 4]>()), 0..60),
         outputs in prop::collection::vec(any::<Index>(), 0..20),
         seed: u64,
     ) {
@@ -142,9 +142,13 @@ proptest! {
         let mut wires = vec![Wire::ZERO, Wire::ONE];
         wires.extend((0..garbler_bits).map(|i| builder.garbler_input(i)));
         wires.extend((0..evaluator_bits).map(|i| builder.evaluator_input(i)));
-        for (is_and, a, b) in &gates {
-            let (a, b) = (*a.get(&wires), *b.get(&wires));
-            wires.push(if *is_and { builder.and(a, b) } else { builder.xor(a, b) });
+        for (kind, operands) in &gates {
+            let [a, b, c, d] = operands.map(|operand| *operand.get(&wires));
+            wires.push(match kind {
+                0 => builder.and(a, b),
+                1 => builder.xor(a, b),
+                _ => builder.xor4([a, b, c, d]),
+            });
         }
         let output_wires: Vec<_> = outputs.iter().map(|output| *output.get(&wires)).collect();
         let circuit = builder.finish(&output_wires).unwrap();
@@ -156,9 +160,9 @@ proptest! {
         let mut packed = Vec::new();
         for inputs in &instances {
             let mut values = [&[false, true], &garbler_inputs[..], inputs].concat();
-            for (is_and, a, b) in &gates {
-                let (a, b) = (*a.get(&values), *b.get(&values));
-                values.push(if *is_and { a & b } else { a ^ b });
+            for (kind, operands) in &gates {
+                let [a, b, c, d] = operands.map(|operand| *operand.get(&values));
+                values.push([a & b, a ^ b, a ^ b ^ c ^ d][*kind as usize]);
             }
             let expected: Vec<_> = outputs.iter().map(|output| *output.get(&values)).collect();
             prop_assert_eq!(&circuit.compute(&garbler_inputs, inputs).unwrap(), &expected);
@@ -168,8 +172,9 @@ proptest! {
         }
         for garbling in Backend::supported() {
             for evaluating in Backend::supported() {
-                let found = run_garbled(&circuit, &garbler_inputs, &instances, [garbling, evaluating]);
-                prop_assert_eq!(&found, &packed, "{:?} to {:?}", garbling, evaluating);
+                let backends = [garbling, evaluating];
+                let found = run_garbled(&circuit, &garbler_inputs, &instances, backends);
+                prop_assert_eq!(&found, &packed, "{:?}", backends);
             }
         }
     }

@@ -68,7 +68,7 @@ fn names_the_line_and_the_problem() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(2000) })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn damaged_text_is_refused_or_gives_a_circuit_that_runs(

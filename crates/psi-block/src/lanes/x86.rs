@@ -1,13 +1,29 @@
 //! AES-NI and VAES. The three widths differ only in the names of their intrinsics.
 #![allow(unsafe_code)]
 
-use std::arch::x86_64::*;
+use std::{arch::x86_64::*, hint::black_box};
 
 use super::{Kernel, Lanes};
 use crate::{
     Aes, Block,
     cipher::{ROTATED_LAST_WORD, round_constant},
 };
+
+pub(super) struct RoundKeys<'a> {
+    first: &'a Block,
+    middle: &'a [Block],
+    last: &'a Block,
+}
+
+impl<'a> RoundKeys<'a> {
+    /// Hides the number of rounds, so that they stay a loop. Once they are unrolled, the compiler
+    /// saves registers by running the vectors one after another, at half the speed.
+    #[inline(always)]
+    fn new(key: &'a Aes) -> Self {
+        let [first, middle @ .., last] = key.round_keys();
+        Self { first, middle: black_box(middle.as_slice()), last }
+    }
+}
 
 macro_rules! lanes {
     (
@@ -39,7 +55,7 @@ macro_rules! lanes {
         impl Lanes for $name {
             const BLOCKS: usize = $blocks;
             type Vector = $vector;
-            type Schedule<'key> = &'key [Block; 11];
+            type Schedule<'key> = RoundKeys<'key>;
 
             #[inline(always)]
             fn splat(self, block: Block) -> $vector {
@@ -99,13 +115,13 @@ macro_rules! lanes {
             }
 
             #[inline(always)]
-            fn schedule(self, key: &Aes) -> &[Block; 11] {
-                key.round_keys()
+            fn schedule(self, key: &Aes) -> RoundKeys<'_> {
+                RoundKeys::new(key)
             }
 
             #[inline(always)]
-            fn encrypt<const N: usize>(self, keys: &&[Block; 11], vectors: &mut [$vector; N]) {
-                let [first, middle @ .., last] = *keys;
+            fn encrypt<const N: usize>(self, keys: &RoundKeys<'_>, vectors: &mut [$vector; N]) {
+                let RoundKeys { first, middle, last } = *keys;
                 for vector in vectors.iter_mut() {
                     *vector = self.xor(*vector, self.splat(*first));
                 }

@@ -1,5 +1,7 @@
 //! Turns the [`Sum`]s into gates.
 
+use std::array;
+
 use super::sum::{GROUP, Sum};
 use crate::{Builder, Circuit, Error, Wire};
 
@@ -11,7 +13,7 @@ pub(super) fn build(sboxes: usize, sums: &[Sum]) -> Result<Circuit, Error> {
         partial: vec![Wire::ZERO; sums.len()],
         finished: 0,
         count: 0,
-        table: EMPTY_TABLE,
+        tables: [[Wire::ZERO; _]; _],
     };
     for bit in 0..128 {
         signals.push(signals.builder.evaluator_input(block_bit(bit)));
@@ -44,8 +46,8 @@ fn sbox(builder: &mut Builder, [c, b, a]: [Wire; 3]) -> [Wire; 3] {
     [0, 1, 2].map(|bit| builder.xor(linear[bit], products[bit]))
 }
 
-/// Adds each group of signals to the sums that wait for it as soon as it is complete, so that only
-/// about 128 partial sums and one table are ever live.
+/// Adds each batch of signals to the sums that wait for it as soon as it is complete, so that only
+/// about 128 partial sums and one batch's tables are ever live.
 struct Signals<'a> {
     builder: Builder,
     sums: &'a [Sum],
@@ -54,18 +56,23 @@ struct Signals<'a> {
     finished: usize,
     /// The signals pushed so far.
     count: usize,
-    /// The XORs of members of the current group that have been computed, by mask.
-    table: [Option<Wire>; 1 << GROUP],
+    /// For each group of the current batch, the XORs of its members so far, by mask.
+    tables: [[Wire; 1 << GROUP]; GROUPS],
 }
 
-const EMPTY_TABLE: [Option<Wire>; 1 << GROUP] = [None; _];
+/// The groups in a batch: as many as one gate can add to a partial sum.
+const GROUPS: usize = 3;
+const BATCH: usize = GROUPS * GROUP;
 
 impl Signals<'_> {
     fn push(&mut self, signal: Wire) {
-        self.table[1 << (self.count % GROUP)] = Some(signal);
-        if self.count % GROUP == GROUP - 1 {
-            (self.finished..self.sums.len()).for_each(|sum| self.add_group_to(sum));
-            self.table = EMPTY_TABLE;
+        let table = &mut self.tables[self.count / GROUP % GROUPS];
+        let member = 1 << (self.count % GROUP);
+        for others in 0..member {
+            table[member | others] = self.builder.xor(table[others], signal);
+        }
+        if self.count % BATCH == BATCH - 1 {
+            (self.finished..self.sums.len()).for_each(|sum| self.add_batch_to(sum));
         }
         self.count += 1;
     }
@@ -73,31 +80,23 @@ impl Signals<'_> {
     /// Completes the next sum, which is also the next signal, and gives it with the key's part.
     fn finish_sum(&mut self) -> Wire {
         let sum = self.finished;
-        self.add_group_to(sum);
+        self.add_batch_to(sum);
         self.finished += 1;
         let keyed = self.builder.xor(self.partial[sum], self.builder.garbler_input(sum));
         self.push(self.partial[sum]);
         keyed
     }
 
-    fn add_group_to(&mut self, sum: usize) {
+    fn add_batch_to(&mut self, sum: usize) {
         let Sum { first_group, taps, .. } = self.sums[sum];
-        let tap = (self.count / GROUP).checked_sub(first_group).and_then(|index| taps.get(index));
-        if let Some(&mask) = tap {
-            let members = self.combination(mask.into());
-            self.partial[sum] = self.builder.xor(self.partial[sum], members);
+        let terms: [Wire; GROUPS] = array::from_fn(|table| {
+            let index = (self.count / BATCH * GROUPS + table).checked_sub(first_group);
+            let mask = index.and_then(|index| taps.get(index));
+            mask.map_or(Wire::ZERO, |&mask| self.tables[table][usize::from(mask)])
+        });
+        if terms != [Wire::ZERO; GROUPS] {
+            let [a, b, c] = terms;
+            self.partial[sum] = self.builder.xor4([self.partial[sum], a, b, c]);
         }
-    }
-
-    fn combination(&mut self, mask: usize) -> Wire {
-        if mask == 0 {
-            return Wire::ZERO;
-        }
-        self.table[mask].unwrap_or_else(|| {
-            let last = 1 << mask.ilog2();
-            let member = self.table[last].expect("a sum depends only on earlier signals");
-            let others = self.combination(mask ^ last);
-            *self.table[mask].insert(self.builder.xor(others, member))
-        })
     }
 }

@@ -6,8 +6,8 @@
 //! The key and the round constants add one bit to each, which the key's holder works out once.
 
 /// Signals are taken in groups of this many, and each XOR of a group's members is computed once
-/// (the method of the four Russians). With 128 sums waiting on each group, six costs the least.
-pub(crate) const GROUP: usize = 6;
+/// (the method of the four Russians). Larger groups would save few gates and crowd the cache.
+pub(crate) const GROUP: usize = 4;
 
 /// How to compute one S-box input or ciphertext bit.
 pub(crate) struct Sum {

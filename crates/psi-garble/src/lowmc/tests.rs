@@ -65,8 +65,8 @@ fn circuits_have_the_sizes_of_table_2() {
     let and_gates = Instance::ALL.map(|instance| instance.circuit().and_gates());
     assert_eq!(and_gates, [1638, 1209, 624, 576, 861]);
     let recommended = Instance::M1R208.circuit();
-    assert!(recommended.free_gates() < 208 * 215, "{recommended:?}");
-    assert!(recommended.registers < 300, "{recommended:?}");
+    assert!(recommended.free_gates() < 208 * 110, "{recommended:?}");
+    assert!(recommended.registers < 320, "{recommended:?}");
 }
 
 #[test]
