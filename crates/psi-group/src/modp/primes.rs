@@ -8,7 +8,7 @@ use super::{Field, Modp2048, Modp3072};
 
 /// What sets one group apart from the other.
 pub trait Prime<const LIMBS: usize> {
-    /// The modulus `p`. It is 7 modulo 8, so 2 is a square, and `(p - 1) / 2` is prime.
+    /// The modulus `p`. Half of `p - 1` is prime too.
     const PRIME: Uint<LIMBS>;
     /// The suite's identifier.
     const NAME: &'static str;

@@ -56,22 +56,23 @@ fn operations_match<G: Group>(p: &BigUint) {
     let messages: [&[u8]; 2] = [b"", b"alice"];
     let batch = G::hash_to_group(&messages, b"tag");
     let uniform = expand_message_xmd::<G::Hash>(&messages, b"tag", G::ELEMENT_LEN + 16);
-    let squares = uniform.chunks(G::ELEMENT_LEN + 16).map(|x| BigUint::from_bytes_be(x).pow(2) % p);
-    let x: Vec<BigUint> = squares.collect();
+    let absolute = |x: BigUint| (&x % p).min(p - &x % p);
+    let x = uniform.chunks(G::ELEMENT_LEN + 16).map(BigUint::from_bytes_be);
+    let x: Vec<BigUint> = x.map(absolute).collect();
     assert_eq!(numbers::<G>(&batch), x);
 
-    let powers = [0, 1].map(|i| x[i].modpow(&number(&scalars[i]), p));
+    let powers = [0, 1].map(|i| absolute(x[i].modpow(&number(&scalars[i]), p)));
     let other = G::mul_each(&batch, &scalars);
     assert_eq!(numbers::<G>(&other), powers);
     assert_eq!(numbers::<G>(&G::mul(&batch, &scalars[1]))[1], powers[1]);
     let sum = G::vartime_multiscalar_mul(&batch, &scalars);
-    assert_eq!(numbers::<G>(&G::repeat(&sum, 2)), vec![&powers[0] * &powers[1] % p; 2]);
-    let of_two = BigUint::from(2u8).modpow(&number(&scalars[0]), p);
+    assert_eq!(numbers::<G>(&G::repeat(&sum, 2)), vec![absolute(&powers[0] * &powers[1]); 2]);
+    let of_two = absolute(BigUint::from(2u8).modpow(&number(&scalars[0]), p));
     let from_base = G::mul_base(&[scalars[0], G::Scalar::ZERO, G::Scalar::ONE]);
     assert_eq!(numbers::<G>(&from_base), [of_two, 1u8.into(), 2u8.into()]);
 
     let sums = G::add(&batch, &other);
-    assert_eq!(numbers::<G>(&sums), [0, 1].map(|i| &x[i] * &powers[i] % p));
+    assert_eq!(numbers::<G>(&sums), [0, 1].map(|i| absolute(&x[i] * &powers[i])));
     assert_eq!(numbers::<G>(&G::sub(&sums, &other)), x);
     let chosen = G::select(&batch, &other, &[0.into(), 1.into()]);
     assert_eq!(numbers::<G>(&chosen), [x[0].clone(), powers[1].clone()]);
@@ -96,17 +97,18 @@ fn scalars_match<G: Group>(p: &BigUint) {
 }
 
 fn only_elements_decode<G: Group>(p: &BigUint) {
-    let four = padded::<G>(&4u8.into());
-    assert!(G::decode(&four).is_ok());
-    assert!(G::decode(&four[1..]).is_err());
-    // Zero, the identity, the element of order two, a non-square, and two values past the prime.
-    for bad in [BigUint::ZERO, 1u8.into(), p - 1u8, p - 4u8, p.clone(), p + 4u8] {
-        assert!(G::decode(&[four.clone(), padded::<G>(&bad)].concat()).is_err(), "{bad}");
-    }
-    for message in 0..16 {
-        let square = &numbers::<G>(&G::hash_to_group(&[&[message]], b"tag"))[0];
-        assert!(G::decode(&padded::<G>(square)).is_ok());
-        assert!(G::decode(&padded::<G>(&(p - square))).is_err());
+    let (two, order) = (padded::<G>(&2u8.into()), p >> 1);
+    let ends = [two.clone(), padded::<G>(&order)].concat();
+    let batch = G::decode(&ends).unwrap();
+    assert_eq!(G::encode(&batch), ends);
+    // Both have order `q`, though the second is no square.
+    let to_the_order = G::add(&G::mul(&batch, &(G::Scalar::ZERO - G::Scalar::ONE)), &batch);
+    assert_eq!(numbers::<G>(&to_the_order), [1u8.into(), 1u8.into()]);
+
+    assert!(G::decode(&two[1..]).is_err());
+    // Zero, the identity with either sign, larger halves of pairs, and two values past the prime.
+    for bad in [BigUint::ZERO, 1u8.into(), p - 1u8, order + 1u8, p - 2u8, p.clone(), p + 2u8] {
+        assert!(G::decode(&[two.clone(), padded::<G>(&bad)].concat()).is_err(), "{bad}");
     }
 }
 
