@@ -199,8 +199,8 @@ fn clear_low_half<M: Multiplier>(
     let (mut x, mut carry) = quotients::<M>(&columns[0], first, inverse, radix);
     for at in 1..=modulus.len() {
         let high = add_block::<M>(&mut columns[at], x, Some(first), Some(second), carry);
-        // The next quotients are one long chain; starting it here overlaps it with the products.
-        let next = quotients::<M>(&columns[at], first, inverse, radix);
+        // The next quotients are one long chain. Pinned here, it overlaps the products below.
+        let next = black_box(quotients::<M>(&columns[at], first, inverse, radix));
         add_product::<M>(&mut columns[at + 1..], x, Some(second), rest, high);
         (x, carry) = next;
     }
