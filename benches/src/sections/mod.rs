@@ -8,10 +8,17 @@ mod filters;
 mod garbling;
 #[cfg(feature = "groups")]
 mod groups;
+#[cfg(feature = "dh")]
+mod job;
 #[cfg(feature = "ot")]
 mod ot;
+#[cfg(feature = "pir")]
+mod pir;
 #[cfg(feature = "records")]
 mod records;
+#[cfg(feature = "rsa")]
+mod rsa;
+mod store;
 
 /// Measures and prints some tables.
 type Section = fn() -> anyhow::Result<()>;
@@ -19,9 +26,14 @@ type Section = fn() -> anyhow::Result<()>;
 /// Every section by name, in the order of the document.
 pub(crate) const ALL: &[(&str, Section)] = &[
     #[cfg(feature = "dh")]
+    ("job", job::run),
+    ("store", store::run),
+    #[cfg(feature = "dh")]
     ("dh", dh::run),
     #[cfg(feature = "groups")]
     ("groups", groups::run),
+    #[cfg(feature = "rsa")]
+    ("rsa", rsa::run),
     #[cfg(feature = "filters")]
     ("filters", filters::run),
     #[cfg(feature = "records")]
@@ -30,4 +42,6 @@ pub(crate) const ALL: &[(&str, Section)] = &[
     ("ot", ot::run),
     #[cfg(feature = "garbling")]
     ("garbling", garbling::run),
+    #[cfg(feature = "pir")]
+    ("pir", pir::run),
 ];
