@@ -74,7 +74,7 @@ impl Session {
         };
         let built = match updated {
             Some(built) => built,
-            None => self.build(group.generate_exponent(&mut rand::rng())).await?,
+            None => self.build(group).await?,
         };
         if self.client.reuse_key && !unchanged {
             let (exponent, bytes) = (built.exponent.secret().to_vec(), built.bytes.clone());
@@ -144,7 +144,8 @@ impl Session {
         Ok(digests)
     }
 
-    async fn build(&mut self, exponent: Arc<dyn Exponent>) -> Result<BuiltFilter, Error> {
+    async fn build(&mut self, group: GroupName) -> Result<BuiltFilter, Error> {
+        let exponent = group.generate_exponent(&mut rand::rng());
         let (digests, _) = self.follow(self.manifest.route(None), &exponent).await?;
         let (kind, fpp_bits, state) =
             (self.about.filter, self.manifest.shape.fpp_bits, self.manifest.state());

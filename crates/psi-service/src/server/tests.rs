@@ -1,7 +1,6 @@
 //! Clients that do not follow the protocol.
 
 use bytes::Bytes;
-use psi_oprf::Querier;
 use psi_store::Id;
 use psi_transport::Connection;
 
