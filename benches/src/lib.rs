@@ -2,4 +2,5 @@
 
 pub mod inputs;
 pub mod measure;
+pub mod process;
 pub mod table;
