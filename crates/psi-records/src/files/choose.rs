@@ -152,7 +152,8 @@ impl Sample<'_> {
         let named = those(columns, |column| {
             looks::names_kind(self.layout.name(column), kind)
                 && (!self.has_values(column)
-                    || looks::values(self.cells(&[column])).any(|value| looks::fits(kind, value)))
+                    || looks::values(self.cells(&[column]))
+                        .any(|value| looks::hints_at(kind, value)))
         });
         if named.iter().any(|&column| self.has_values(column))
             || self.layout.syntax == Syntax::Vcard

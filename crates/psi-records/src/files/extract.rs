@@ -164,10 +164,8 @@ impl Task<'_> {
             Ok(()) => self.out.batch.items.push(&self.item),
             Err(Unusable::Empty) => {}
             Err(cause) => {
-                // Somebody typed several numbers or addresses into one cell.
                 let kind = self.extractor.canonicalizers[0].kind();
-                let parts =
-                    value.split(|byte| b",;\n".contains(byte)).filter(|part| !is_blank(part));
+                let parts = looks::typed_values(value);
                 let is_list = matches!(kind, Kind::Phone | Kind::Email)
                     && parts
                         .clone()

@@ -139,16 +139,15 @@ fn find_header(rows: &Rows, given: Option<bool>, options: &ReadOptions) -> Optio
             || (!options.hash_passwords && contrasts(rows, position))
     };
     let first = candidates.clone().next().unwrap_or(0);
-    if given == Some(true) {
-        return Some(first);
-    }
-    if is_header(first) && fullest > 1 {
-        return Some(first);
-    }
-    // Full rows can be a title too, but only above a header that has identifiers right below it.
-    let above_data = first_data.and_then(|position| position.checked_sub(1));
-    let titled = above_data.filter(|&position| looks::names_columns(rows.get(position), None));
-    titled.or_else(|| is_header(first).then_some(first))
+    let first_is_header = given == Some(true) || is_header(first);
+
+    // A title can be as long as a header, but it has no identifiers right below it.
+    let above_data = first_data.and_then(|position| position.checked_sub(1)).filter(|&position| {
+        let (row, rival) = (rows.get(position), rows.get(first));
+        looks::names_columns(row, None)
+            && (!first_is_header || fullest == 1 || row.filled() > rival.filled())
+    });
+    above_data.or(first_is_header.then_some(first))
 }
 
 /// Whether a row has a word above a column of numbers or addresses, and no such value itself.

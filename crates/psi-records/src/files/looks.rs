@@ -61,7 +61,8 @@ const OTHER_WORDS: [&str; 28] = [
     "sku",
 ];
 /// Words that make `Phone 1 - Type` a column about numbers, not of numbers.
-const ABOUT_WORDS: [&str; 5] = ["type", "label", "display", "code", "extension"];
+const ABOUT_WORDS: [&str; 9] =
+    ["type", "label", "display", "code", "extension", "at", "date", "count", "hash"];
 
 /// What people write where they have no value.
 const PLACEHOLDERS: [&str; 8] = ["n/a", "#n/a", "na", "nan", "null", "none", "unknown", "\\n"];
@@ -94,6 +95,18 @@ pub(super) fn surely(kind: Kind, value: &[u8]) -> bool {
 pub(super) fn fits(kind: Kind, value: &[u8]) -> bool {
     let outcome = Canonicalizer::new(kind, None).append(value, &mut Vec::new());
     matches!(outcome, Ok(()) | Err(Unusable::NeedsRegion | Unusable::Mangled))
+}
+
+/// Whether a value could be or hold one of `kind`, unlike the `true` under `phone_verified`.
+pub(super) fn hints_at(kind: Kind, value: &[u8]) -> bool {
+    let is_short_code =
+        kind == Kind::Phone && value.len() > 2 && value.iter().all(u8::is_ascii_digit);
+    is_short_code || typed_values(value).any(|part| fits(kind, part))
+}
+
+/// The numbers or addresses that somebody typed into one cell.
+pub(super) fn typed_values(cell: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    cell.split(|byte| b",;\n".contains(byte)).filter(|part| !is_blank(part))
 }
 
 /// Whether `test` holds for more than half of the values in these cells.

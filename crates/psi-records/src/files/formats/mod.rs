@@ -165,7 +165,12 @@ fn is_plainly_table(rows: &Rows, kind: Option<Kind>, options: &ReadOptions) -> b
         !whole
             && (0..width).any(|index| looks::mostly(column(index), |cell| looks::like(kind, cell)))
     };
-    let has_header = full.get(1).is_some_and(|&next| looks::names_columns(full[0], Some(next)));
+    // Spreadsheets pad a title with empty cells.
+    let mut untitled = full.iter().copied().skip_while(|row| row.filled() * 2 <= width);
+    let has_header = untitled
+        .next()
+        .zip(untitled.next())
+        .is_some_and(|(first, next)| looks::names_columns(first, Some(next)));
     has_header
         || match kind {
             _ if options.hash_passwords => false,

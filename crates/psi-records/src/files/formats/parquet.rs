@@ -3,8 +3,10 @@
 use std::{fmt::Display, fs::File};
 
 use parquet::{
+    basic::{LogicalType, TimeUnit},
     file::reader::{FileReader, SerializedFileReader},
     record::Field,
+    schema::types::Type,
 };
 
 use super::worker::{self, Worker};
@@ -29,7 +31,11 @@ pub(super) fn open(file: File) -> Result<Worker, Error> {
         let mut room = limit;
         for (line, row) in (1..).zip(reader.get_row_iter(None).map_err(damaged)?) {
             let columns = row.map_err(damaged)?.into_columns();
-            let cells: Vec<_> = columns.into_iter().map(|(_, field)| text(field)).collect();
+            let cells: Vec<_> = columns
+                .into_iter()
+                .zip(fields)
+                .map(|((_, field), column)| text(field, column))
+                .collect();
             let size = cells.iter().map(|cell| cell.len() as u64 + 1).sum();
             room = room.checked_sub(size).ok_or(Error::Bomb)?;
             sink.push(line, &cells)?;
@@ -38,8 +44,14 @@ pub(super) fn open(file: File) -> Result<Worker, Error> {
     })
 }
 
-fn text(field: Field) -> Vec<u8> {
+fn text(field: Field, column: &Type) -> Vec<u8> {
+    let in_nanoseconds = || matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp(time)) if time.unit == TimeUnit::NANOS);
     match field {
+        // The library leaves these timestamps, the default of pandas, as numbers.
+        Field::Long(time) if time % 1000 == 0 && in_nanoseconds() => {
+            Field::TimestampMicros(time / 1000).to_string().into()
+        }
+
         Field::Null => Vec::new(),
         Field::Str(text) => text.into(),
         Field::Bytes(bytes) => bytes.data().into(),
