@@ -78,10 +78,15 @@ enum ProtocolName {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum LowMc {
+    #[value(name = "m42-r13")]
     M42R13,
+    #[value(name = "m31-r13")]
     M31R13,
+    #[value(name = "m1-r208")]
     M1R208,
+    #[value(name = "m1-r192")]
     M1R192,
+    #[value(name = "m1-r287")]
     M1R287,
 }
 
