@@ -44,7 +44,7 @@ impl<L: Lanes> Digit<L> {
     pub(crate) fn look_up<const N: usize>(&self, table: &[[L; N]]) -> [L; N] {
         let mut found = [L::splat(0); N];
         for (index, entry) in table.iter().enumerate() {
-            let wanted = self.magnitude.equals(L::splat(index as u64));
+            let wanted = self.has_magnitude(index);
             for i in 0..N {
                 found[i] = found[i] | (wanted & entry[i]);
             }
@@ -57,12 +57,18 @@ impl<L: Lanes> Digit<L> {
     pub(crate) fn look_up_shared<const N: usize>(&self, table: &[[u64; N]]) -> [L; N] {
         let mut found = [L::splat(0); N];
         for (index, entry) in table.iter().enumerate() {
-            let wanted = self.magnitude.equals(L::splat(index as u64));
+            let wanted = self.has_magnitude(index);
             for i in 0..N {
                 found[i] = found[i] | (wanted & L::splat(entry[i]));
             }
         }
         found
+    }
+
+    /// The mask is hidden from the compiler, which might otherwise load entries only under it.
+    #[inline(always)]
+    fn has_magnitude(&self, magnitude: usize) -> L {
+        black_box(self.magnitude.equals(L::splat(magnitude as u64)))
     }
 }
 

@@ -40,7 +40,7 @@ impl<L: Fma> Multiplier for FmaMultiplier<L> {
             let carry = wide[(i + 4) % 5].shr(51);
             let carry = if i == 0 { carry.mul32(L::splat(19)) } else { carry };
             let raised = (wide[i].low(51) | float(UNSIGNED)) + carry;
-            limbs[i] = raised.float_sub(float(UNSIGNED + (1u64 << 50) as f64));
+            limbs[i] = raised.float_sub(float(UNSIGNED + (1u64 << 50) as f64)).pin();
         });
         limbs
     }
@@ -168,7 +168,8 @@ impl<L: Fma> Columns<L> {
 /// The halves of a product, as offsets from [`LOW`] and [`HIGH`]. The low one is at most 2^50.
 #[inline(always)]
 fn split<L: Fma>([a, b]: [L; 2]) -> (L, L) {
-    let high = float::<L>(HIGH).float_madd(a, b);
+    // Pinning makes the instruction overwrite a copy of the constant, not a copy of a factor.
+    let high = float::<L>(HIGH).pin().float_madd(a, b);
     (float::<L>(HIGH + LOW).float_sub(high).float_madd(a, b), high)
 }
 
