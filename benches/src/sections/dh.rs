@@ -58,6 +58,7 @@ pub(super) fn run() -> anyhow::Result<()> {
         &mut || query(&verifiable, &items),
         &mut || peer_verifiable_query(&prover, &items, rng),
     );
+    println!("\nOur online figures include encoding and validating messages; voprf's do not.");
     scaling(&plain.1)
 }
 
