@@ -36,7 +36,7 @@
 //!   cannot forge a label that is authenticated under a key that it lacks. [`Query::finish`]
 //!   therefore accepts any reply of the right length, and no error depends on a row's contents.
 //! - **A colluding pair**, or anybody who reads both requests, learns which rows were fetched:
-//!   up to 24 bits of each digest at 2^30 entries, and more with labels. With the PRF key, that
+//!   about 24 bits of each digest at 2^30 entries, and more with labels. With the PRF key, that
 //!   identifies low-entropy items such as phone numbers.
 //! - **The client** gets whole rows, so the table must be fit to publish: it holds fingerprints
 //!   and encrypted labels, and the overlay holds the digests that changed.

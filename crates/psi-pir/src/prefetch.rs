@@ -1,9 +1,18 @@
 //! The one instruction that the scan needs beyond [`psi_block::lanes`].
 #![allow(unsafe_code)]
 
-/// Starts loading the cache line at `address`, which need not be valid.
+use crate::row::LINE_LEN;
+
+/// Starts loading `lines` cache lines from `start`, which need not be a valid address.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
+pub(crate) fn prefetch(start: *const u8, lines: usize) {
+    for line in 0..lines {
+        prefetch_line(start.wrapping_add(line * LINE_LEN));
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
     unsafe {

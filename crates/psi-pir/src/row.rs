@@ -50,7 +50,7 @@ pub(crate) fn change_head(key: u128, present: bool) -> [u8; 16] {
     (key & !3 | if present { 1 } else { 2 }).to_le_bytes()
 }
 
-/// The length of a row of fingerprints: twelve AVX2 registers, and about two and a half keys.
+/// The length of a row of fingerprints: a sum of such rows fills twelve AVX2 registers.
 pub(crate) const ROW_LEN: usize = 384;
 /// Rows are whole cache lines.
 pub(crate) const LINE_LEN: usize = 64;

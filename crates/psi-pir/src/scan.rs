@@ -4,20 +4,26 @@
 //! covers it holds its sum in registers and adds the selected half of the rows. Meanwhile the
 //! rows ahead are prefetched at an even pace, so that arithmetic and memory overlap.
 
+use std::num::NonZero;
+
 use bytemuck::{Pod, Zeroable};
 use psi_block::{
     Block,
     lanes::{Kernel, Lanes},
 };
 
-use crate::{dpf::Shares, prefetch::prefetch, request::Shape, row::LINE_LEN, table::Record};
+use crate::{
+    dpf::Shares,
+    prefetch::prefetch,
+    request::Shape,
+    row::{LINE_LEN, ROW_LEN},
+    table::Record,
+};
 
 /// Bytes that stay in the second-level cache while every request of a pass takes its turn.
 const TILE_LEN: usize = 128 << 10;
-/// The most bytes in a run.
+/// The most bytes in a run. This one and the next share the first-level cache.
 const RUN_LEN: usize = 12 << 10;
-/// How far beyond the current run the prefetching starts.
-const LOOKAHEAD: usize = 0;
 
 /// One request's reply so far.
 pub(crate) struct Sums<'a> {
@@ -79,16 +85,24 @@ impl<'a> Sums<'a> {
         while row < end {
             let count = (grid.segment - row % grid.segment).min(end - row).min(longest);
             let (run, rest) = rows.split_at(count * width);
-            let mut ahead = rest.as_ptr().cast::<u8>().wrapping_add(LOOKAHEAD);
-            let lines_a_slot = (size_of_val(run) / LINE_LEN).div_ceil(grid.depth());
+            let mut ahead = rest.as_ptr().cast::<u8>();
+            let mut lines_a_slot = (size_of_val(run) / LINE_LEN).div_ceil(grid.depth());
+            if grid.depth() == 1 {
+                // A lone slot never reads half of the rows, so they are not fetched either.
+                lines_a_slot = 0;
+                for window in self.shares.windows(shape.slots_of(plane, 0, 0), row + count) {
+                    for index in SetBits(window & u64::MAX >> (64 - count)) {
+                        let start = rest.as_ptr().wrapping_add(index * width);
+                        prefetch(start.cast(), width * Block::BYTES / LINE_LEN);
+                    }
+                }
+            }
             for (side, position) in grid.locate(row).into_iter().enumerate() {
                 let slots = shape.slots_of(plane, side, position.line);
                 let mut sums = &mut sums[slots.start * width..];
                 for window in self.shares.windows(slots, position.index) {
-                    for _ in 0..lines_a_slot {
-                        prefetch(ahead);
-                        ahead = ahead.wrapping_add(LINE_LEN);
-                    }
+                    prefetch(ahead, lines_a_slot);
+                    ahead = ahead.wrapping_add(lines_a_slot * LINE_LEN);
                     let sum;
                     (sum, sums) = sums.split_at_mut(width);
                     add_selected(lanes, run, window & u64::MAX >> (64 - count), sum);
@@ -117,7 +131,12 @@ impl Kernel for Scan<'_, '_> {
         let tiles = bytemuck::cast_slice(self.rows).chunks(tile_rows * width);
         for (first_row, tile) in (self.first_row..).step_by(tile_rows).zip(tiles) {
             for sums in self.sums.iter_mut() {
-                sums.add_rows(lanes, self.plane, first_row, width, tile);
+                // The usual width is compiled separately, as a constant.
+                if self.row_len == ROW_LEN {
+                    sums.add_rows(lanes, self.plane, first_row, ROW_LEN / Block::BYTES, tile);
+                } else {
+                    sums.add_rows(lanes, self.plane, first_row, width, tile);
+                }
             }
         }
     }
@@ -126,6 +145,20 @@ impl Kernel for Scan<'_, '_> {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct CacheLine([u8; LINE_LEN]);
+
+/// The positions of a word's set bits.
+struct SetBits(u64);
+
+impl Iterator for SetBits {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let position = NonZero::new(self.0)?.trailing_zeros();
+        self.0 &= self.0 - 1;
+        Some(position as usize)
+    }
+}
 
 /// Adds to `sum` each row of `run` whose bit is set in `selected`.
 #[inline(always)]
@@ -154,14 +187,11 @@ fn add_strips<L: Lanes, const N: usize>(
         for (index, vector) in vectors.iter_mut().enumerate() {
             *vector = lanes.load(&sum[index * L::BLOCKS..]);
         }
-        let mut remaining = selected;
-        while remaining != 0 {
-            let start = remaining.trailing_zeros() as usize * width + column;
-            let row = &run[start..][..strip];
+        for index in SetBits(selected) {
+            let row = &run[index * width + column..][..strip];
             for (index, vector) in vectors.iter_mut().enumerate() {
                 *vector = lanes.xor(*vector, lanes.load(&row[index * L::BLOCKS..]));
             }
-            remaining &= remaining - 1;
         }
         for (index, vector) in vectors.into_iter().enumerate() {
             lanes.store(vector, &mut sum[index * L::BLOCKS..]);
