@@ -1,6 +1,6 @@
 //! Hashing many short messages at once.
 
-use sha2::{Digest, Sha256, Sha512, digest::common::BlockSizeUser};
+use sha2::{Digest, Sha512, digest::common::BlockSizeUser};
 use zeroize::Zeroizing;
 
 use crate::sha512;
@@ -18,8 +18,6 @@ pub trait SuiteHash: Digest + BlockSizeUser + Clone {
         digest_in_turn::<Self>(prefix, count, write)
     }
 }
-
-impl SuiteHash for Sha256 {}
 
 impl SuiteHash for Sha512 {
     fn digest_each(

@@ -18,6 +18,7 @@
 //! # Ok::<(), psi_group::InvalidElement>(())
 //! ```
 
+mod curve;
 mod gls254;
 mod group;
 mod hash;

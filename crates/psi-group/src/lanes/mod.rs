@@ -9,6 +9,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+pub(crate) mod carryless;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
 #[cfg(test)]
@@ -222,7 +223,7 @@ macro_rules! unroll {
 pub(crate) use unroll;
 
 /// Implements binary operators on a vector type, each by one intrinsic.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 macro_rules! operators {
     ($vector:ty: $($operator:ident $method:ident $intrinsic:ident),*) => {$(
         impl std::ops::$operator for $vector {
@@ -236,5 +237,5 @@ macro_rules! operators {
         }
     )*};
 }
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 use operators;

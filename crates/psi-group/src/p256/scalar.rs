@@ -14,7 +14,7 @@ impl crate::Scalar for Scalar {
     const UNIFORM_LEN: usize = 48;
 
     fn from_uniform(bytes: &[u8]) -> Self {
-        Self::reduce(&wide(bytes.try_into().expect("48 bytes")))
+        Self::reduce(&Array::<u8, U48>(bytes.try_into().expect("48 bytes")))
     }
 
     fn encode(&self, out: &mut Vec<u8>) {
@@ -28,9 +28,4 @@ impl crate::Scalar for Scalar {
     fn invert(&self) -> Self {
         Self::invert(self).unwrap_or(Self::ZERO)
     }
-}
-
-/// Uniform bytes in the form that the library reduces.
-pub(super) fn wide(bytes: &[u8; 48]) -> Array<u8, U48> {
-    Array(*bytes)
 }
