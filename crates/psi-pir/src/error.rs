@@ -46,7 +46,7 @@ pub enum Error {
         /// The table's limit.
         limit: usize,
     },
-    /// The digests do not fit the batch, which happens to fewer than one in 2^40. Nothing was sent.
+    /// The digests do not fit the batch. Uniform ones fail less than once in 2^40 batches.
     #[error("the digests do not fit one private batch; query again with a different selection")]
     Overflow,
     /// A request is not well formed.

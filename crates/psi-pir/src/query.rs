@@ -18,6 +18,9 @@ pub struct Query {
 impl Query {
     /// Makes a request for each server, for up to [`Layout::max_batch`] digests in any order.
     ///
+    /// The digests must be uniform below their partition number. So cut a larger query into
+    /// batches in the order of its items: a batch of neighbours in sorted order overflows.
+    ///
     /// Each request must reach only its own server. To hide the number of digests better than
     /// [`Layout::padded`] does, repeat one of them.
     pub fn new<R: CryptoRng + ?Sized>(
