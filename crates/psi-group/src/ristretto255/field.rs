@@ -329,7 +329,7 @@ mod tests {
             let (xx, minus_y) = (x * x, *p - y);
             for (ours, expected) in [
                 (a, x),
-                (a - a, U1024::ZERO),
+                (a + -a, U1024::ZERO),
                 (ab.carry(), x * y),
                 ((aa + aa + aa - bb).carry(), xx + xx + xx + y * minus_y),
                 ((b.wide() - a.mul_wide(&minus_b)).carry(), y + x * y),
