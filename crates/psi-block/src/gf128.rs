@@ -65,7 +65,7 @@ mod tests {
 
     fn schoolbook(a: Block, b: Block) -> Block {
         let product = (0..128).rev().fold(0_u128, |sum, bit| {
-            let doubled = sum << 1 ^ (sum >> 127) * 0x87;
+            let doubled = (sum << 1) ^ ((sum >> 127) * 0x87);
             if b.bit(bit) { doubled ^ u128::from(a) } else { doubled }
         });
         product.into()

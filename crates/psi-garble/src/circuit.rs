@@ -82,6 +82,7 @@ pub(crate) enum Operation {
     /// Stores are what XORs wait for, and this takes one where three gates would take three.
     Xor4,
     And,
-    /// XOR with a bit that the garbler knows. The second operand indexes [`known`](crate::machine::known).
+    /// XOR with a bit that the garbler knows. The second operand indexes
+    /// [`known`](crate::machine::known).
     XorKnown,
 }

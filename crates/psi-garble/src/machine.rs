@@ -107,7 +107,7 @@ impl Drop for Machine<'_> {
     }
 }
 
-/// What [`Operation::XorKnown`] adds: `one` for the constant, then `one` or zero for each of `bits`.
+/// What [`Operation::XorKnown`] adds: `one` for the constant, then `one` or zero for each bit.
 pub(crate) fn known(bits: &[bool], one: Block) -> Zeroizing<Vec<Block>> {
     Zeroizing::new([true].iter().chain(bits).map(|&bit| Block::mask(bit) & one).collect())
 }
