@@ -1,0 +1,195 @@
+//! One client's session on a list: at most one stored run, then at most one comparison.
+
+use std::{ops::Range, sync::Arc};
+
+use bytes::Bytes;
+use psi_ole::{
+    HashKey, Method, Plan, ServerTable, ServerTuples,
+    source::{Offer, Supplier},
+};
+use psi_store::Pool;
+
+use super::{Shared, dealer, supply};
+use crate::{
+    Error, Refusal, Resource,
+    compute::{blocking, compute},
+    ole::{Welcome, decode, encode},
+    server::{
+        listener::Guest,
+        outbox::{Outbox, converse, next_request},
+        session::unpack,
+    },
+    wire::{OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink},
+};
+
+struct Session {
+    shared: Arc<Shared>,
+    guest: Guest,
+    outbox: Outbox,
+    hash_key: HashKey,
+    offer: Option<Offer>,
+    supplier: Option<Arc<dyn Supplier>>,
+    /// Tuples that are to be stored once the client has its half.
+    unkept: Option<(PoolName, Plan, ServerTuples)>,
+    table: Option<Arc<ServerTable>>,
+    /// Items that the client may still share back.
+    shareable: usize,
+}
+
+pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> Result<(), Error> {
+    converse(link, |requests, outbox| {
+        Box::pin(async move {
+            let Some((Request::Hello { .. }, _)) = next_request(requests).await? else {
+                return Err(OUT_OF_TURN);
+            };
+            let (set, hash_key) = (&shared.set, rand::random());
+            let welcome = Welcome {
+                key_shape: set.key_shape.clone(),
+                items: set.items(),
+                hash_key,
+                dealer: set.dealer.as_ref().map(|dealer| dealer.server_id()),
+                methods: set.methods.iter().map(|&method| method as u8).collect(),
+            };
+            outbox.reply(Reply::OleWelcome(shared.terms), encode(&welcome)).await?;
+
+            let (offer, supplier, unkept, table) = (None, None, None, None);
+            let mut session = Session {
+                shared,
+                guest,
+                outbox,
+                hash_key,
+                offer,
+                supplier,
+                unkept,
+                table,
+                shareable: 0,
+            };
+            while let Some((request, body)) = next_request(requests).await? {
+                session.handle(request, body).await?;
+            }
+            Ok(())
+        })
+    })
+    .await
+}
+
+impl Session {
+    async fn handle(&mut self, request: Request, body: Bytes) -> Result<(), Error> {
+        let idle = self.table.is_none() && self.unkept.is_none();
+        match request {
+            Request::Ole(OleStep::Start { keep }) if idle => self.start(decode(&body)?, keep).await,
+            Request::Spend { pool, slots } if idle => self.spend(pool, slots).await,
+            Request::AcceptPool => {
+                let offer = self.offer.take().ok_or(OUT_OF_TURN)?;
+                self.supplier = Some(compute(move || offer.open(&body)).await?.into());
+                Ok(())
+            }
+            Request::Ole(OleStep::Supply { range }) => {
+                supply(self.supplier.as_ref().ok_or(OUT_OF_TURN)?, range, body, &self.outbox).await
+            }
+            Request::KeepPool => self.keep().await,
+            Request::Ole(OleStep::Compare { range }) => {
+                let table = self.table.clone().ok_or(OUT_OF_TURN)?;
+                self.outbox.compute(move || Ok(table.answer(range, &body)?)).await
+            }
+            Request::Share => self.share(&body).await,
+            _ => Err(OUT_OF_TURN),
+        }
+    }
+
+    async fn start(&mut self, plan: Plan, keep: bool) -> Result<(), Error> {
+        let set = &self.shared.set;
+        let dealer = set.dealer.clone().filter(|_| plan.method() == Method::Dealer);
+        if !self.is_for_our_set(&plan)
+            || (dealer.is_none() && !set.methods.contains(&plan.method()))
+        {
+            return Err(Error::Unexpected("a plan that the server did not offer"));
+        }
+        let resource = if keep { Resource::Precomputed } else { Resource::Items };
+        self.guest.charge(resource, plan.bins() as u64).await?;
+        let (tuples, message) = match dealer {
+            Some(dealer) => {
+                let failed = |error| Refusal::Policy(format!("its dealer failed: {error}"));
+                let (tuples, ticket) = dealer::request(&dealer, plan).await.map_err(failed)?;
+                (tuples, encode(&ticket))
+            }
+            None => {
+                let (offer, tuples, message) =
+                    compute(move || Offer::new(plan, &mut rand::rng())).await?;
+                self.offer = Some(offer);
+                (tuples, message)
+            }
+        };
+        let name = rand::random();
+        self.outbox.reply(Reply::Offer(name), message).await?;
+        if keep {
+            self.unkept = Some((name, plan, tuples));
+            return Ok(());
+        }
+        self.hash(plan, tuples).await
+    }
+
+    /// The server's pool has one slot, and its seed in the header.
+    async fn keep(&mut self) -> Result<(), Error> {
+        let (name, plan, tuples) = self.unkept.take().ok_or(OUT_OF_TURN)?;
+        (self.offer, self.supplier) = (None, None);
+        let (pools, header) = (self.shared.pools.clone(), encode(&(plan, &**tuples.into_bytes())));
+        blocking(move || -> Result<_, Error> {
+            let mut file = pools.create(name, header, 0, 1)?;
+            file.push(1, &[])?;
+            Ok(file.finish()?)
+        })
+        .await?;
+        self.outbox.reply(Reply::Done, Vec::new()).await
+    }
+
+    /// Confirms a pool, and unless `slots` is empty, records it as spent and starts its run.
+    async fn spend(&mut self, name: PoolName, slots: Range<u64>) -> Result<(), Error> {
+        let pools = self.shared.pools.clone();
+        let pool = blocking(move || -> Result<_, Error> { Ok(pools.pools()?.open(name)?) }).await?;
+        let stored = pool.and_then(read_pool).filter(|(_, plan, _)| self.is_for_our_set(plan));
+        let Some((mut pool, plan, tuples)) = stored else {
+            return self.outbox.reply(Reply::PoolVoid, Vec::new()).await;
+        };
+        if slots.is_empty() {
+            return self.outbox.reply(Reply::Done, Vec::new()).await;
+        }
+        self.guest.charge(Resource::Items, plan.bins() as u64).await?;
+        blocking(move || pool.spend(1)).await?;
+        self.outbox.reply(Reply::Done, Vec::new()).await?;
+        self.hash(plan, tuples).await
+    }
+
+    async fn hash(&mut self, plan: Plan, tuples: ServerTuples) -> Result<(), Error> {
+        let (set, key) = (Arc::clone(&self.shared.set.items), self.hash_key);
+        let table = compute(move || ServerTable::new(tuples, set, key, &mut rand::rng())).await?;
+        (self.table, self.shareable) = (Some(Arc::new(table)), plan.client_items());
+        Ok(())
+    }
+
+    /// Passes on the items that really are in the set, so a client cannot plant text.
+    async fn share(&mut self, body: &[u8]) -> Result<(), Error> {
+        let sink = self.shared.results.clone().ok_or(OUT_OF_TURN)?;
+        let items = unpack(body).ok_or(psi_transport::Error::Malformed)?;
+        let left = self.shareable.checked_sub(items.len());
+        self.shareable = left.ok_or(Error::Unexpected("more matches than items"))?;
+        let set = Arc::clone(&self.shared.set.items);
+        let pass_on = move || {
+            let members = items.iter().zip(set.contains(items.iter()));
+            sink(members.filter_map(|(item, member)| member.then_some(item)).collect())
+        };
+        blocking(pass_on).await.map_err(|error| Error::Input(error.into()))?;
+        self.outbox.reply(Reply::Done, Vec::new()).await
+    }
+
+    fn is_for_our_set(&self, plan: &Plan) -> bool {
+        let set = &self.shared.set.items;
+        plan.domain() == set.domain() && plan.server_items() == set.len()
+    }
+}
+
+fn read_pool(pool: Pool) -> Option<(Pool, Plan, ServerTuples)> {
+    let (plan, seed) = postcard::from_bytes(pool.header()).ok()?;
+    let tuples = ServerTuples::from_bytes(plan, seed).ok()?;
+    (pool.unspent() == (0..1)).then_some((pool, plan, tuples))
+}
