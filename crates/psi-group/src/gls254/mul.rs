@@ -74,25 +74,27 @@ pub(super) fn multiply_fixed<L: Carryless>(
 pub(super) fn tables<L: Carryless>(
     points: &[Affine<L>],
 ) -> impl Iterator<Item = [[L; 8]; ENTRIES]> {
-    let start: Vec<_> = points.iter().map(|p| kernel!(L, OnCurve::new(*p))).collect();
-    let turned: Vec<_> = points.iter().map(|p| kernel!(L, OnCurve::new(p.zeta()))).collect();
-    let step_q = OnCurve::chords(&start, &turned);
-    let step_p: Vec<_> = step_q.iter().map(|p| kernel!(L, p.minus_zeta())).collect();
-
-    let mut first_row = start;
-    for _ in 1..4 {
-        first_row.extend(OnCurve::chords(&first_row[first_row.len() - points.len()..], &step_q));
+    // Entry 0 of every point, then entry 1, and so on.
+    let count = points.len();
+    let mut entries = Vec::with_capacity(ENTRIES * count);
+    entries.extend(points.iter().map(|p| kernel!(L, OnCurve::new(*p))));
+    let mut steps: Vec<_> = points.iter().map(|p| kernel!(L, OnCurve::new(p.zeta()))).collect();
+    OnCurve::add_chords(&mut steps, &entries);
+    for entry in 1..4 {
+        entries.extend_from_within((entry - 1) * count..);
+        OnCurve::add_chords(&mut entries[entry * count..], &steps);
     }
-    let mut rows = vec![first_row];
-    for p in 1..4 {
-        rows.push(OnCurve::chords(&rows[p - 1], &step_p));
+    steps.iter_mut().for_each(|step| *step = kernel!(L, step.minus_zeta()));
+    for entry in [4, 8, 12] {
+        entries.extend_from_within((entry - 4) * count..);
+        OnCurve::add_chords(&mut entries[entry * count..], &steps);
     }
     points.iter().enumerate().map(move |(i, point)| {
         kernel!(L, {
             let is_identity = point.x.is_zero();
             let mut table = [[L::splat(0); 8]; ENTRIES];
             for (index, words) in table.iter_mut().enumerate() {
-                let entry = rows[index / 4][index % 4 * points.len() + i].element();
+                let entry = entries[index * count + i].element();
                 *words = Affine::select(is_identity, Affine::identity(), entry).words();
             }
             table
@@ -151,18 +153,17 @@ impl<L: Carryless> OnCurve<L> {
         Self { x, y: self.y.conjugate() + x.times_u_squared() }
     }
 
-    /// `points[i] + steps[i]`, with the steps repeated as needed; the two must differ in `x`.
-    fn chords(points: &[Self], steps: &[Self]) -> Vec<Self> {
-        let pairs = || points.iter().zip(steps.iter().cycle());
-        let inverses = Fe::inverses(pairs().map(|(p, q)| kernel!(L, p.x + q.x)).collect());
-        let chord = |((p, q), &inverse): ((&Self, &Self), &Fe<L>)| {
+    /// Adds `steps[i]`, repeated as needed, to `points[i]`; the two must differ in `x`.
+    fn add_chords(points: &mut [Self], steps: &[Self]) {
+        let runs = points.iter().zip(steps.iter().cycle()).map(|(p, q)| kernel!(L, p.x + q.x));
+        let inverses = Fe::inverses(runs.collect());
+        for ((p, q), inverse) in points.iter_mut().zip(steps.iter().cycle()).zip(&inverses) {
             kernel!(L, {
-                let slope = (p.y + q.y) * inverse;
+                let slope = (p.y + q.y) * *inverse;
                 let x = slope.square() + slope + Fe::a() + p.x + q.x;
-                Self { x, y: slope * (p.x + x) + x + p.y }
-            })
-        };
-        pairs().zip(&inverses).map(chord).collect()
+                *p = Self { x, y: slope * (p.x + x) + x + p.y };
+            });
+        }
     }
 }
 

@@ -19,7 +19,7 @@ impl crate::Scalar for Scalar {
     const ZERO: Self = Self(Residue::ZERO);
     const ONE: Self = Self(Residue::ONE);
     const ENCODED_LEN: usize = 32;
-    /// The order is within `2^-127` of a power of two, and the extra bytes shrink that bias further.
+    /// Over 128 bits more than the order has.
     const UNIFORM_LEN: usize = 48;
 
     fn from_uniform(bytes: &[u8]) -> Self {
