@@ -18,6 +18,9 @@
 //! # Ok::<(), psi_group::InvalidElement>(())
 //! ```
 
+// Other architectures lack some kinds of lanes, and so never reach the code for them.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
 mod curve;
 mod gls254;
 mod group;

@@ -12,6 +12,8 @@ mod avx2;
 pub(crate) mod carryless;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 #[cfg(test)]
 mod software;
 pub(crate) mod window;
@@ -23,6 +25,8 @@ pub(crate) use self::{
     avx2::{with_fma, with_mul32},
     ifma::with_madd52,
 };
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::with_fma;
 #[cfg(test)]
 pub(crate) use software::Software;
 
@@ -162,7 +166,6 @@ pub(crate) trait Fma: Mul32 {
 pub(crate) trait OnMadd52 {
     type Output;
 
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     fn run<L: Madd52>(self) -> Self::Output;
 }
 
@@ -170,7 +173,6 @@ pub(crate) trait OnMadd52 {
 pub(crate) trait OnMul32 {
     type Output;
 
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     fn run<L: Mul32>(self) -> Self::Output;
 }
 
@@ -178,12 +180,11 @@ pub(crate) trait OnMul32 {
 pub(crate) trait OnFma {
     type Output;
 
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     fn run<L: Fma>(self) -> Self::Output;
 }
 
 /// This architecture has no such lanes.
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
 pub(crate) fn with_fma<C: OnFma>(_: C) -> Option<C::Output> {
     None
 }

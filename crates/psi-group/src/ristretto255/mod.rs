@@ -29,8 +29,8 @@ use crate::{Group, InvalidElement, expand_message_xmd};
 
 /// ristretto255 with SHA-512, the default suite of RFC 9497.
 ///
-/// Batches of three or more run on eight AVX-512 IFMA lanes or four AVX2 lanes where the processor
-/// has them. Everything else runs on curve25519-dalek.
+/// Batches of three or more run on eight AVX-512 IFMA lanes, four AVX2 lanes or two NEON lanes
+/// where the processor has them. Everything else runs on curve25519-dalek.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ristretto255;
 
