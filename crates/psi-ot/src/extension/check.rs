@@ -5,14 +5,15 @@
 //! makes uniform, and a digest of the hashes of its columns. The sender's columns differ from those
 //! by the choices' hash wherever the offset has a one.
 //!
-//! A row's coefficient is drawn after its corrections and all earlier ones are fixed. So two trees
-//! with different choices have the same hash with probability 2^-128 for each attempt: the last
-//! tile in which they differ adds a uniform term, and if only the padding differs nothing cancels
-//! it. Short of such a collision, the receiver must guess the offset's bits to pass.
+//! A tree's choices are its corrections plus the sum of its streams, so a row's coefficient is
+//! drawn after the trees, the row's corrections and all earlier ones are fixed. Then two trees with
+//! different choices have the same hash with probability 2^-128 for each attempt: the last tile in
+//! which they differ adds a uniform term, and if only the padding differs nothing cancels it. Short
+//! of such a collision, the receiver must guess the offset's bits to pass.
 
 use psi_block::{Block, gf128::inner_product};
 
-use super::{COLUMNS, Context, vole::TILE_ROWS};
+use super::{COLUMNS, vole::TILE_ROWS};
 use crate::Blocks;
 
 /// The hash of the choices, then the digest.
@@ -28,13 +29,13 @@ pub(super) struct Check {
 impl Check {
     /// Starts with the padding row's corrections and columns.
     pub(super) fn new(
-        context: &Context,
+        key: &[u8; 32],
         first_row: u64,
         rows: usize,
         corrections: &[Block],
         columns: &[Block],
     ) -> Self {
-        let mut hasher = blake3::Hasher::new_keyed(&context.key(b'c'));
+        let mut hasher = blake3::Hasher::new_keyed(key);
         hasher.update(&first_row.to_le_bytes()).update(&(rows as u64).to_le_bytes());
         let transcript = hasher.update(bytemuck::cast_slice(corrections)).finalize().into();
         Self { transcript, hashes: columns.to_vec().into(), coefficients: [Block::ZERO; TILE_ROWS] }

@@ -26,8 +26,9 @@
 //! judged after it fails too, even one already running, so parallel guesses gain nothing.
 //!
 //! **Departures.** The check of a request is non-interactive (Fiat-Shamir), and so hashes to 128
-//! bits where an interactive one needs 40. Its coefficients are drawn tile by tile, from all the
-//! corrections up to and including that tile, so that both sides make one pass through memory.
+//! bits where an interactive one needs 40. Its coefficients are drawn tile by tile, from the
+//! opening messages and all the corrections up to and including that tile, so that both sides make
+//! one pass through memory.
 //! Random OTs use the hash of Guo, Katz, Wang and Yu under a fresh key for every row.
 //!
 //! [`SenderPads::apply`]: crate::pads::SenderPads::apply
@@ -121,6 +122,11 @@ impl Context {
     /// The key of one purpose, named by a letter.
     fn key(&self, purpose: u8) -> [u8; 32] {
         blake3::keyed_hash(&self.0, &[purpose]).into()
+    }
+
+    /// The key of the requests' checks. It covers the message that commits to the trees.
+    fn check_key(&self, trees: &[Block]) -> [u8; 32] {
+        blake3::keyed_hash(&self.key(b'c'), bytemuck::cast_slice(trees)).into()
     }
 
     /// The hash key of each row.

@@ -16,7 +16,8 @@ use crate::{Blocks, Error, ROW, base, blocks::message, pads::ReceiverPads};
 /// The side that chooses.
 #[derive(Debug)]
 pub struct Receiver {
-    pub(super) context: Context,
+    context: Context,
+    pub(super) check_key: [u8; 32],
     pub(super) forest: Forest,
     /// The choices of the padding rows.
     padding: Prg,
@@ -37,8 +38,8 @@ impl Receiver {
         let context = Context::new(&session, offer, &acceptance);
         let (forest, trees) = pprf::grow(&context, k, &keys);
         acceptance.extend_from_slice(bytemuck::cast_slice(&trees));
-        let padding = Prg::new(Block::random(rng));
-        Ok((Self { context, forest, padding, ledger: Ledger::default() }, acceptance))
+        let (check_key, padding) = (context.check_key(&trees), Prg::new(Block::random(rng)));
+        Ok((Self { context, check_key, forest, padding, ledger: Ledger::default() }, acceptance))
     }
 
     /// Correlated OT, one row for each block of `choices`. Gives the request, and fills `out` with
@@ -60,7 +61,7 @@ impl Receiver {
             let mut choices_hash = self.padding.block(first_row);
             let columns = tile.columns(1);
             self.expand(ROW_LIMIT + first_row, &[choices_hash], padding, columns);
-            let mut check = Check::new(&self.context, first_row, rows, padding, columns);
+            let mut check = Check::new(&self.check_key, first_row, rows, padding, columns);
 
             let inputs = (first_row..).step_by(TILE_ROWS).zip(choices.chunks(TILE_ROWS));
             let corrections = corrections.chunks_mut(TILE_ROWS * k.trees());

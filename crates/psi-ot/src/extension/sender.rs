@@ -54,6 +54,7 @@ impl<G: Group> Offer<G> {
         let streams = Replay { context, offset, forest };
         Ok(Sender {
             streams,
+            check_key: context.check_key(trees),
             level_sums,
             ledger: Ledger::default(),
             failed: AtomicBool::new(false),
@@ -65,6 +66,7 @@ impl<G: Group> Offer<G> {
 #[derive(Debug)]
 pub struct Sender {
     streams: Replay,
+    check_key: [u8; 32],
     level_sums: Blocks,
     ledger: Ledger,
     failed: AtomicBool,
@@ -79,14 +81,14 @@ impl Sender {
         request: &[u8],
         out: &mut [Block],
     ) -> Result<(), Error> {
-        let Replay { context, offset, forest } = &self.streams;
+        let Replay { offset, forest, .. } = &self.streams;
         let rows = super::count_rows(out)?;
         let (padding, corrections, proof) = split_request(forest.k, rows, request)?;
         self.ledger.claim(first_row, rows)?;
 
         let mut columns = Blocks::zeroed(COLUMNS);
         self.streams.expand(ROW_LIMIT + first_row, padding, &mut columns);
-        let mut check = Check::new(context, first_row, rows, padding, &columns);
+        let mut check = Check::new(&self.check_key, first_row, rows, padding, &columns);
         self.streams.tiles(first_row, corrections, out, |corrections, columns| {
             check.absorb(corrections, columns);
         });

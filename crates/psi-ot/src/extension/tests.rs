@@ -49,7 +49,7 @@ fn split_choice(receiver: &Receiver, first_row: u64, rows: usize, at: (usize, us
         (corrections, columns)
     };
     let (mut request, columns) = expand(ROW_LIMIT + first_row, 1);
-    let mut check = Check::new(&receiver.context, first_row, rows, &request, &columns);
+    let mut check = Check::new(&receiver.check_key, first_row, rows, &request, &columns);
     for start in (0..rows).step_by(TILE_ROWS) {
         let (mut corrections, columns) =
             expand(first_row + start as u64, TILE_ROWS.min(rows - start));
@@ -154,10 +154,10 @@ fn split_choices_pass_only_on_a_right_guess_at_the_offset() {
 /// With coefficients known beforehand, a receiver could make errors in two rows cancel.
 #[test]
 fn coefficients_depend_on_all_corrections_so_far_and_on_the_rows() {
-    let coefficients = |context: u8, first_row: u64, corrections: &[Block]| {
+    let coefficients = |key: u8, first_row: u64, corrections: &[Block]| {
         let [padding, first, second] = corrections.as_chunks::<32>().0 else { panic!() };
         let columns = &blocks(1, COLUMNS);
-        let mut check = Check::new(&Context([context; 32]), first_row, 2, padding, columns);
+        let mut check = Check::new(&[key; 32], first_row, 2, padding, columns);
         check.absorb(first, columns);
         check.absorb(second, columns)[0]
     };
@@ -170,6 +170,21 @@ fn coefficients_depend_on_all_corrections_so_far_and_on_the_rows() {
         changed[index] ^= Block::from(1);
         assert_ne!(coefficients(0, 0, &changed), original);
     }
+}
+
+/// A receiver that guesses one bit of a tree's offset is free to choose half its seeds. If it knew
+/// the coefficients by then, it could search for seeds under which split choices hash alike.
+#[test]
+fn a_proof_holds_only_for_the_trees_that_it_was_made_with() {
+    let rng = &mut StdRng::seed_from_u64(1);
+    let (offer, message) = Offer::<Ristretto255>::new(b"test", K, Block::ZERO, rng);
+    let (receiver, mut acceptance) =
+        Receiver::new::<Ristretto255>(b"test", K, &message, rng).unwrap();
+    let (_, request) = receiver.random(0, &blocks(1, 1)).unwrap();
+    // The first sum after the base OTs' reply, which a sender with this offset does not use.
+    acceptance[32] ^= 1;
+    let sender = offer.open(&acceptance).unwrap();
+    assert_eq!(sender.random(0, 1, &request).err(), Some(Error::Inconsistent));
 }
 
 #[test]
