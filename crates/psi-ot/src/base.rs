@@ -128,3 +128,33 @@ fn shifts<'a, G: Group>(
     let messages: Vec<&[u8]> = messages.iter().map(Vec::as_slice).collect();
     G::hash_to_group(&messages, b"psi-ot v1 base OT")
 }
+
+#[cfg(test)]
+mod tests {
+    use psi_group::{Gls254, P256, Ristretto255};
+    use rand::{SeedableRng, rngs::StdRng};
+
+    use super::*;
+
+    /// Valid elements can stand for the identity. If that spoilt an inversion which the batch
+    /// shares, the receiver would know both keys of the other OTs.
+    fn spoils_no_other_key<G: Group>() {
+        let (rng, session) = (&mut StdRng::seed_from_u64(1), bind_session::<G>(b"test"));
+        let (mut receiver, mut request) = Receiver::<G>::new(b"test", &[false; 20], rng);
+        let (first, rest) = request.split_at_mut(G::ELEMENT_LEN);
+        let shift = shifts::<G>(&session, [(0, false, &rest[..G::ELEMENT_LEN])].into_iter());
+        first.copy_from_slice(&G::encode(&G::sub(&G::sub(&shift, &shift), &shift)));
+        receiver.transcript = Transcript::new(&session, &request);
+
+        let (keys, reply) = send::<G>(b"test", 20, &request, rng).unwrap();
+        let chosen = receiver.finish(&reply).unwrap();
+        assert!(chosen[1..].iter().eq(keys[2..].iter().step_by(2)));
+    }
+
+    #[test]
+    fn an_identity_public_key_spoils_no_other_key() {
+        spoils_no_other_key::<Ristretto255>();
+        spoils_no_other_key::<P256>();
+        spoils_no_other_key::<Gls254>();
+    }
+}
