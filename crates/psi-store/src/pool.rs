@@ -2,8 +2,11 @@
 //!
 //! Spending is recorded durably before the slots are handed out. A backup or a copy would rewind
 //! that record, so it is tied to something that no copy preserves: the inode and change time of
-//! an *anchor* file that every spend replaces. A pool whose anchor does not match is void. Only a
-//! rollback of the whole file system goes unnoticed here; the peer's counter then disagrees.
+//! an *anchor* file that every spend replaces. A pool whose anchor does not match is void.
+//!
+//! A snapshot of a file system, disk or machine preserves even those, so rolling back to one or
+//! cloning it goes unnoticed. An honest peer's counter then disagrees, but a malicious peer can
+//! have slots spent again: delete the pools before using such a snapshot.
 
 use std::{
     collections::VecDeque,
@@ -26,6 +29,12 @@ use crate::{
 
 const ANCHOR: &str = "anchor";
 
+// A peer chooses how finely a pool is filled and spent, and a process has few memory maps.
+/// Every piece but a pool's last has at least this many bytes.
+const PIECE_BYTES: usize = 1 << 20;
+/// Fewer bytes of a piece than this are copied when they are spent, and not kept mapped.
+const MAPPED_BYTES: usize = 64 << 10;
+
 /// A directory of pools. Keep it out of backups.
 #[derive(Clone, Debug)]
 pub struct Pools {
@@ -37,6 +46,8 @@ pub struct Pools {
 pub struct Filling {
     shelf: Shelf,
     ledger: Ledger,
+    /// The slots since the last piece.
+    unwritten: Secret,
     finished: bool,
     _lock: Lock,
 }
@@ -112,7 +123,9 @@ impl Pools {
             pieces: Vec::new(),
             anchor: Anchor::default(),
         };
-        Ok(Filling { _lock: shelf.lock(None)?, shelf, ledger, finished: false })
+        // Never reallocated, which would leave slots behind.
+        let unwritten = Secret(Vec::with_capacity(if slot_len > 0 { PIECE_BYTES } else { 0 }));
+        Ok(Filling { _lock: shelf.lock(None)?, shelf, ledger, unwritten, finished: false })
     }
 
     /// Locks a pool. One that is damaged, expired, restored or copied is removed instead.
@@ -172,18 +185,31 @@ impl Filling {
         if bytes.len() != expected {
             return Err(Error::ValueLength { given: bytes.len(), expected });
         }
-        let start = self.ledger.unspent.end;
         self.ledger.unspent.end += slots;
-        if !bytes.is_empty() {
-            self.ledger.pieces.push((start..start + slots, self.shelf.put(Role::Slots, &[bytes])?));
+        if self.unwritten.0.len() + bytes.len() >= PIECE_BYTES {
+            return self.write_piece(bytes);
         }
+        self.unwritten.0.extend_from_slice(bytes);
         Ok(())
     }
 
     /// Makes the pool count.
     pub fn finish(mut self) -> Result<(), Error> {
+        if !self.unwritten.0.is_empty() {
+            self.write_piece(&[])?;
+        }
         self.ledger.commit(&self.shelf)?;
         self.finished = true;
+        Ok(())
+    }
+
+    /// Writes the unwritten slots, followed by these.
+    fn write_piece(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let Ledger { pieces, unspent, .. } = &mut self.ledger;
+        let start = pieces.last().map_or(0, |(range, _)| range.end);
+        let piece = self.shelf.put(Role::Slots, &[&self.unwritten.0, bytes])?;
+        pieces.push((start..unspent.end, piece));
+        self.unwritten.0.clear();
         Ok(())
     }
 }
@@ -220,10 +246,16 @@ impl Pool {
 
     /// Spends the [`next`](Self::next) slots. When this returns they are spent for good.
     pub fn spend(&mut self, slots: u64) -> Result<Spent, Error> {
-        let mapped = |(range, piece): (_, Piece)| (range, piece.raw().clone());
-        let pieces =
-            self.pieces(slots).map(|opened| opened.map(mapped)).collect::<Result<_, _>>()?;
-        let slots = self.next(slots);
+        let (next, slot_len) = (self.next(slots), self.ledger.slot_len as usize);
+        let cut = |(range, piece): (Range<u64>, Piece)| {
+            let part = range.start.max(next.start)..range.end.min(next.end);
+            let offset = |slot: u64| (slot - range.start) as usize * slot_len;
+            let bytes = piece.raw().slice(offset(part.start)..offset(part.end));
+            let copy = || Bytes::from_owner(Zeroizing::new(bytes.to_vec()));
+            (part, if bytes.len() < MAPPED_BYTES { copy() } else { bytes })
+        };
+        let pieces = self.pieces(slots).map(|opened| opened.map(cut)).collect::<Result<_, _>>()?;
+        let slots = next;
         self.ledger.unspent.start = slots.end;
         self.ledger.pieces.retain(|(range, _)| range.end > slots.end);
         self.ledger.commit(&self.shelf)?;
@@ -233,7 +265,7 @@ impl Pool {
             let keep = self.ledger.pieces.iter().map(|(_, piece)| Role::Slots.name(piece));
             self.shelf.sweep(&keep.collect())?;
         }
-        Ok(Spent { slots, slot_len: self.ledger.slot_len as usize, pieces })
+        Ok(Spent { slots, slot_len, pieces })
     }
 
     /// Removes the pool.
@@ -250,6 +282,12 @@ impl Pool {
 }
 
 impl Spent {
+    /// Slots that another store has recorded as spent, if these are all their bytes.
+    pub fn new(slots: Range<u64>, slot_len: usize, bytes: Bytes) -> Option<Self> {
+        let whole = slots.clone().count().checked_mul(slot_len) == Some(bytes.len());
+        whole.then(|| Self { pieces: [(slots.clone(), bytes)].into(), slots, slot_len })
+    }
+
     /// The slots that have not been taken yet.
     pub fn slots(&self) -> Range<u64> {
         self.slots.clone()
@@ -311,6 +349,12 @@ impl Ledger {
     }
 }
 
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
 impl fmt::Debug for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Ledger").field("unspent", &self.unspent).finish_non_exhaustive()
@@ -352,7 +396,7 @@ mod tests {
     const NAME: [u8; 16] = [7; 16];
     const DAY: Duration = Duration::from_secs(86_400);
 
-    /// Ten slots of two bytes, in pieces of four and six.
+    /// Ten slots of two bytes.
     fn filled(directory: &Path, lifetime: Duration) -> Pools {
         let pools = Pools::new(directory);
         let mut filling = pools.create(NAME, b"seed".to_vec().into(), 2, lifetime).unwrap();
@@ -385,6 +429,26 @@ mod tests {
         assert_eq!(pools.list()[0].unspent, 7..10);
         assert_eq!(spend(&pools, 9).unwrap(), b"778899");
         assert!(spend(&pools, 1).is_none() && pools.list().is_empty());
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn filling_and_spending_slot_by_slot_takes_few_files_and_maps() {
+        let directory = tempfile::tempdir().unwrap();
+        let (pools, path) = (Pools::new(directory.path()), directory.path().to_str().unwrap());
+        let maps = || fs::read_to_string("/proc/self/maps").unwrap().matches(path).count();
+        let slots: Vec<_> = (0..250).map(|slot| vec![slot; 10_000]).collect();
+        let mut filling = pools.create(NAME, vec![].into(), 10_000, DAY).unwrap();
+        slots.iter().for_each(|slot| filling.push(1, slot).unwrap());
+        filling.finish().unwrap();
+        assert_eq!(fs::read_dir(pools.path(NAME).join("pieces")).unwrap().count(), 3);
+
+        let mut pool = pools.open(NAME).unwrap().unwrap();
+        let mut spent = Vec::from([1, 0, 1, 1].map(|slots| pool.spend(slots).unwrap()));
+        assert_eq!(maps(), 0);
+        let mut rest = pool.spend(247).unwrap();
+        spent.extend([100, 5, 142].map(|slots| rest.take(slots).unwrap()));
+        assert!(spent.into_iter().flat_map(Spent::into_bytes).eq(slots.concat()));
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! The client's side of the base phase.
 //!
 //! A stored slot is used only after the server has confirmed that it is the pool's next one, and
-//! after it is recorded as spent on disk. So neither side's rollback alone leads to reuse.
+//! after it is recorded as spent on disk. So between honest parties, neither side's rollback alone
+//! leads to reuse.
 
 use std::{
     ops::Range,
