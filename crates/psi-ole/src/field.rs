@@ -7,6 +7,8 @@ use std::{
 
 use bytemuck::Pod;
 
+use crate::simd::update;
+
 /// An unsigned machine word. All its arithmetic wraps.
 pub(crate) trait Word:
     Pod
@@ -87,6 +89,14 @@ impl<W: Word> Field<W> {
         let quotient = left.times(right).times(self.inverse);
         self.sub(left.times_high(right), quotient.times_high(self.modulus))
     }
+
+    pub(crate) fn mul_row(self, row: &mut [W], factors: &[W]) {
+        if W::BITS < 64 {
+            return update(row, factors, move |value, factor| self.mul(value, factor));
+        }
+        // No vector unit multiplies 64-bit words in full, and moving them out and back is slower.
+        row.iter_mut().zip(factors).for_each(|(value, &factor)| *value = self.mul(*value, factor));
+    }
 }
 
 macro_rules! word {
@@ -132,7 +142,6 @@ mod tests {
     use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     use super::*;
-    use crate::simd::update;
 
     fn agrees_with_integers<W: Word>(modulus: u64) {
         let (field, rng) = (Field::<W>::new(modulus), &mut StdRng::seed_from_u64(modulus));
@@ -141,8 +150,8 @@ mod tests {
         let (wide, modulus) = (|word: W| u128::from(word.into()), u128::from(modulus));
         for &left in &values {
             // The vector code is held to the scalar code, and that to the integers.
-            let mut products = values.clone();
-            update(&mut products, &values, |_, right| field.mul(left, right));
+            let mut products = vec![left; values.len()];
+            field.mul_row(&mut products, &values);
             for (&right, product) in values.iter().zip(products) {
                 let (a, b) = (wide(left), wide(right));
                 assert_eq!(wide(field.add(left, right)), (a + b) % modulus);

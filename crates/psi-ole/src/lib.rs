@@ -15,8 +15,9 @@
 //!
 //! **Departures.** Each hash function has its own third of the bins, and a [`Plan`] derives their
 //! number and size for any two lists. Each bin is rotated at random, so the place of a match says
-//! nothing. Items other than 32-bit numbers are compared in a field of 62 or 64 bits. Tuples carry
-//! a tag, so that halves that do not belong together are an error.
+//! nothing, and is padded with a secret dummy. Numbers are scrambled before they are hashed, and
+//! other items are compared in a field of 62 or 64 bits. Tuples carry a tag, so that halves that do
+//! not belong together are an error.
 //!
 //! Nothing here does I/O. The bins are cut into *ranges*, whose steps take `&self` and run in any
 //! order and in parallel.

@@ -89,8 +89,8 @@ impl Plan {
         }
         let table_bins = cuckoo_bins(client_items).max(server_items.div_ceil(MAX_LOAD));
         let bin_size = bin_size(server_items, table_bins);
-        // The field holds every suffix of a number, and the two dummies.
-        let values = (domain == Domain::U32).then(|| u64::from(u32::MAX) / table_bins as u64 + 3);
+        // The field holds the quotients, half as many dummies for the server, and the client's.
+        let values = (domain == Domain::U32).then(|| quotients(table_bins) * 3 / 2 + 2);
         let modulus = match method {
             #[cfg(feature = "lattice")]
             Method::Lattice => lattice::plaintext_modulus(values),
@@ -191,6 +191,15 @@ impl Plan {
         self.table_bins
     }
 
+    /// The field elements below this stand for items, and the others are dummies.
+    #[inline]
+    pub(crate) fn item_values(&self) -> u64 {
+        match self.domain() {
+            Domain::U32 => quotients(self.table_bins),
+            Domain::Bytes => self.modulus - self.modulus / 64,
+        }
+    }
+
     /// The bins in a range, a power of two. A *row* has one field element for each.
     pub(crate) fn width(&self) -> usize {
         self.width
@@ -239,6 +248,11 @@ impl fmt::Display for Method {
 /// The bins of one table, so that all items find a place but with probability 2^-42.
 fn cuckoo_bins(items: usize) -> usize {
     (4 * items).div_ceil(9) + 128
+}
+
+/// How many quotients the numbers have, when divided by the size of a table.
+fn quotients(table_bins: usize) -> u64 {
+    u64::from(u32::MAX) / table_bins as u64 + 1
 }
 
 /// The least size that no bin exceeds, by the union bound over Poisson tails, which dominate the
@@ -347,9 +361,14 @@ mod tests {
     #[test]
     fn fields_are_large_enough_and_messages_bounded() {
         for plan in plans() {
+            let (values, dummies) = (plan.item_values(), plan.modulus - 1 - plan.item_values());
             match plan.domain() {
-                Domain::U32 => assert!((plan.modulus - 2) * plan.table_bins as u64 >= 1 << 32),
-                Domain::Bytes => assert!(plan.modulus / plan.bin_size as u64 > 1 << 54),
+                Domain::U32 => {
+                    assert!(values * plan.table_bins as u64 >= 1 << 32 && 2 * dummies >= values);
+                }
+                Domain::Bytes => {
+                    assert!(values / plan.bin_size as u64 > 1 << 54 && dummies > 1 << 55);
+                }
             }
             let Traffic { offline, online } = plan.traffic();
             assert!(offline.max(online) / (plan.ranges() as u64) < 10 << 20, "{plan:?}");

@@ -33,7 +33,8 @@ pub(crate) fn position(row: usize, attempt: u64, index: usize) -> u64 {
     (row as u64) << 48 | attempt << 24 | index as u64
 }
 
-/// Turns uniform words into uniform numbers in `low..end`, by Lemire's multiplication.
+/// Turns uniform words into uniform numbers in `low..end`: by a mask if their count is just below a
+/// power of two, and otherwise by Lemire's multiplication.
 ///
 /// The few words that would bias the result are replaced by `redraw(attempt, index)`, so no result
 /// depends on another word. Whether a word was replaced says nothing of the result.
@@ -44,18 +45,35 @@ pub(crate) fn scale<W: Word>(
     redraw: impl Fn(u64, usize) -> Block,
 ) {
     let count = end.minus(low);
+    let mask = W::truncate(u64::MAX >> (count.into() - 1).max(1).leading_zeros());
+    if count > mask.minus(mask >> 5) {
+        let finish = move |word: W| (word & mask).plus(low);
+        return reject(words, move |word| word & mask >= count, finish, redraw);
+    }
     let excess = W::truncate(W::ZERO.minus(count).into() % count.into());
+    let finish = move |word: W| word.times_high(count).plus(low);
+    reject(words, move |word| word.times(count) < excess, finish, redraw);
+}
+
+fn reject<W: Word>(
+    words: &mut [W],
+    is_biased: impl Fn(W) -> bool + Copy,
+    finish: impl Fn(W) -> W + Copy,
+    redraw: impl Fn(u64, usize) -> Block,
+) {
     let (groups, rest) = words.as_chunks_mut::<GROUP>();
     debug_assert!(rest.is_empty());
     vectorized(
         #[inline(always)]
         move || {
+            let (is_biased, finish) = (is_biased, finish);
             for (first, group) in (0..).step_by(GROUP).zip(groups) {
-                if group.iter().fold(count, |least, word| least.min(word.times(count))) < excess {
-                    replace(group, first, |word| word.times(count) < excess, &redraw);
+                let flag = |any: W, &word: &W| any | W::ZERO.minus(is_biased(word).into());
+                if group.iter().fold(W::ZERO, flag) != W::ZERO {
+                    replace(group, first, is_biased, &redraw);
                 }
                 for word in group {
-                    *word = word.times_high(count).plus(low);
+                    *word = finish(*word);
                 }
             }
         },
@@ -84,15 +102,16 @@ mod tests {
 
     #[test]
     fn every_number_comes_from_equally_many_words() {
-        for end in [3, 251, 16_381, 40_961] {
+        for end in [2, 3, 26, 251, 16_381, 40_961, 65_521] {
             let mut words: Vec<u16> = (0..=u16::MAX).collect();
-            // All ones is never biased, and gives the largest number.
-            scale(&mut words, 1, end, |_, _| Block::ONES);
+            // Every redrawn word gives one and the same number.
+            scale(&mut words, 1, end, |_, _| Block::from(1003));
             let mut counts = vec![0; end.into()];
             words.iter().for_each(|&word| counts[usize::from(word)] += 1);
-            let each = 65_536 / (usize::from(end) - 1);
+            let each = *counts[1..].iter().min().unwrap();
             assert_eq!(counts[0], 0);
-            assert!(counts[1..counts.len() - 1].iter().all(|&count| count == each));
+            assert_ne!(each, 0);
+            assert!(counts.iter().filter(|&&count| count > each).count() <= 1);
         }
     }
 }

@@ -38,7 +38,7 @@ impl Set {
         }
         Ok(Self(match domain {
             Domain::U32 => {
-                let number = |index| item(index).try_into().map(u32::from_be_bytes);
+                let number = |index| item(index).try_into().map(scramble);
                 let numbers: Result<_, _> = (0..count).map(number).collect();
                 Keys::Numbers(numbers.map_err(|_| Error::NotU32)?)
             }
@@ -97,13 +97,23 @@ impl Set {
     pub fn contains<'a>(&self, items: impl Iterator<Item = &'a [u8]>) -> Vec<bool> {
         let key = digest_key();
         let contains = |item: &[u8]| match &self.0 {
-            Keys::Numbers(numbers) => item
-                .try_into()
-                .is_ok_and(|bytes| numbers.binary_search(&u32::from_be_bytes(bytes)).is_ok()),
+            Keys::Numbers(numbers) => {
+                item.try_into().is_ok_and(|bytes| numbers.binary_search(&scramble(bytes)).is_ok())
+            }
             Keys::Digests(digests) => digests.binary_search(&digest(&key, item)).is_ok(),
         };
         items.map(contains).collect()
     }
+}
+
+/// A permutation of the numbers: MurmurHash3's finaliser. Neighbours would go to neighbouring bins
+/// in every table, and a few runs of them then fail to fit about once in a thousand times.
+#[inline]
+fn scramble(bytes: [u8; 4]) -> u32 {
+    let number = u32::from_be_bytes(bytes);
+    let number = (number ^ number >> 16).wrapping_mul(0x85eb_ca6b);
+    let number = (number ^ number >> 13).wrapping_mul(0xc2b2_ae35);
+    number ^ number >> 16
 }
 
 fn digest_key() -> [u8; 32] {

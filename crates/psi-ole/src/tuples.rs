@@ -15,7 +15,7 @@ use crate::{
     packing::Packer,
     random::Rows,
     secret::Secret,
-    simd::update_with_two,
+    simd::update,
 };
 
 pub(crate) const TAG_BYTES: usize = Block::BYTES;
@@ -148,9 +148,8 @@ impl ServerRange {
             points(place, &mut row);
             self.factors(field, place, &mut factors);
             self.offsets(field, place, &mut offsets);
-            update_with_two(&mut row, &factors, &offsets, move |point, factor, offset| {
-                field.add(field.mul(point, factor), offset)
-            });
+            field.mul_row(&mut row, &factors);
+            update(&mut row, &offsets, move |product, offset| field.add(product, offset));
             packer.append(&row, message);
         }
     }

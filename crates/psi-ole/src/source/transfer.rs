@@ -87,7 +87,7 @@ pub(crate) fn reply_bytes(plan: &Plan) -> usize {
 
 /// Both parties' arithmetic, roughly: the base transfers, then so much for each byte sent.
 pub(crate) fn nanoseconds(plan: &Plan) -> u64 {
-    20_000_000 + 3 * plan.ranges() as u64 * reply_bytes(plan) as u64
+    20_000_000 + 5 * plan.ranges() as u64 * reply_bytes(plan) as u64 / 2
 }
 
 impl Supplier for Server {

@@ -73,23 +73,19 @@ impl Hashing {
         }
     }
 
-    /// An item's field element. It is neither dummy.
+    /// An item's field element. It is no dummy.
     #[inline]
     fn value<W: Word>(&self, item: u32) -> W {
         W::truncate(match &self.set.0 {
             Keys::Numbers(numbers) => self.reciprocal.times_high(numbers[item as usize].into()),
             Keys::Digests(digests) => {
-                (digests[item as usize] as u64).times_high(self.plan.modulus() - 2)
+                (digests[item as usize] as u64).times_high(self.plan.item_values())
             }
         })
     }
 
     fn client_dummy<W: Word>(&self) -> W {
         W::truncate(self.plan.modulus() - 1)
-    }
-
-    fn server_dummy<W: Word>(&self) -> W {
-        W::truncate(self.plan.modulus() - 2)
     }
 
     /// What a request starts with. The sides agree on it only if they share tuples and hash key.

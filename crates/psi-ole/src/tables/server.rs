@@ -1,8 +1,7 @@
 //! The server's bins and its side of the comparison.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use bytemuck::Zeroable;
 use psi_block::{Block, Prg};
 use rand_core::CryptoRng;
 use rayon::prelude::*;
@@ -19,24 +18,20 @@ use crate::{
     tuples::{Ledger, ServerRange, TAG_BYTES},
 };
 
+/// An entry is a bin, counted from the start of its range, and then a field element.
+const BIN_BYTES: usize = size_of::<u16>();
+
 /// The server's items, each in its three bins, with the tuples to compare them once.
 ///
-/// It holds 18 bytes an item. A range's bins are padded only while it is being answered.
+/// It holds 12 to 30 bytes an item. A range's bins are padded only while it is being answered.
 #[derive(Debug)]
 pub struct ServerTable {
     hashing: Hashing,
     tuples: Ledger,
-    rotations: Prg,
+    /// For each range, the seed of its bins' first places and dummies.
+    seeds: Prg,
     /// For each thread's part of the set, the entries of each range.
-    parts: Vec<Vec<Secret<Entry>>>,
-}
-
-#[derive(Clone, Copy, Zeroable)]
-#[repr(C, packed(2))]
-struct Entry {
-    item: u32,
-    /// Counted from the start of the range.
-    bin: u16,
+    parts: Vec<Vec<Secret<u8>>>,
 }
 
 impl ServerTable {
@@ -51,24 +46,12 @@ impl ServerTable {
         let plan = tuples.plan;
         let hashing = Hashing::new(plan, set, plan.server_items(), key)?;
         let part_len = count.div_ceil(rayon::current_num_threads()).max(1 << 16);
-        let (table_bins, shift) = (plan.table_bins() as u32, plan.width().ilog2());
         let part = |first: usize| {
             let items = first..count.min(first + part_len);
-            let expected =
-                (items.len() as u64 * plan.width() as u64 / u64::from(table_bins)) as usize;
-            let room = || Secret(Vec::with_capacity(expected + 6 * expected.isqrt()));
-            let mut ranges: Vec<_> = (0..plan.ranges()).map(|_| room()).collect();
-            hashing.locate(items, |item, bins| {
-                for (table, bin) in (0..TABLES as u32).zip(bins) {
-                    let bin = table * table_bins + bin;
-                    let entry = Entry { item, bin: (bin & ((1 << shift) - 1)) as u16 };
-                    ranges[(bin >> shift) as usize].0.push(entry);
-                }
-            });
-            ranges
+            with_field!(plan, |field| sort_by_range(&hashing, field, items))
         };
         let parts = (0..count).into_par_iter().step_by(part_len).map(part).collect();
-        Ok(Self { hashing, tuples, rotations: Prg::new(Block::random(rng)), parts })
+        Ok(Self { hashing, tuples, seeds: Prg::new(Block::random(rng)), parts })
     }
 
     /// Answers a [`ClientTable::ask`](crate::ClientTable::ask). Each range is answered once.
@@ -105,19 +88,22 @@ impl ServerTable {
     /// A row of values for each place in a range's bins.
     ///
     /// A bin fills cyclically from a secret random place. At most one of its values can match and
-    /// the others' answers are uniform, so this hides as much as a shuffle.
+    /// the others' answers are uniform, so this hides as much as a shuffle. Its dummy is secret
+    /// too: a client that asked for the dummy would count the bin's items.
     fn fill<W: Word>(&self, range: usize) -> Result<Secret<W>, Error> {
         let (width, size) = (self.hashing.plan.width(), self.hashing.plan.bin_size());
         let mut starts = Secret::<u32>::zeroed(width);
-        Rows::new(self.rotations.block(range as u64)).uniform(0, 0, size as u32, &mut starts);
+        let rows = Rows::new(self.seeds.block(range as u64));
+        rows.uniform(0, 0, size as u32, &mut starts);
+        let mut dummies = Secret::<W>::zeroed(width);
+        let first_dummy = W::truncate(self.hashing.plan.item_values());
+        rows.uniform(1, first_dummy, self.hashing.client_dummy(), &mut dummies);
         let mut next: Secret<u32> = starts.iter().copied().collect();
-        let mut values = Secret(vec![self.hashing.server_dummy(); size * width]);
+        let mut values = Secret(dummies.repeat(size));
         for entries in self.parts.iter().map(|part| &part[range]) {
-            // On its own, this loop overlaps its cache misses.
-            let own: Secret<W> =
-                entries.iter().map(|entry| self.hashing.value(entry.item)).collect();
-            for (entry, &value) in entries.iter().zip(own.iter()) {
-                let bin = usize::from(entry.bin);
+            for entry in entries.chunks_exact(BIN_BYTES + size_of::<W>()) {
+                let bin = usize::from(u16::from_le_bytes([entry[0], entry[1]]));
+                let value = bytemuck::pod_read_unaligned(&entry[BIN_BYTES..]);
                 let place = next[bin] as usize;
                 next[bin] += 1;
                 values[place.min(place.wrapping_sub(size)).min(size - 1) * width + bin] = value;
@@ -126,4 +112,23 @@ impl ServerTable {
         let fullest = next.iter().zip(starts.iter()).map(|(next, start)| next - start).max();
         if fullest > Some(size as u32) { Err(Error::Overflow) } else { Ok(values) }
     }
+}
+
+/// The entries that these items add to each range.
+fn sort_by_range<W: Word>(hashing: &Hashing, _: Field<W>, items: Range<usize>) -> Vec<Secret<u8>> {
+    let (plan, entry_bytes) = (&hashing.plan, BIN_BYTES + size_of::<W>());
+    let (table_bins, shift) = (plan.table_bins() as u32, plan.width().ilog2());
+    let expected = (items.len() as u64 * plan.width() as u64 / u64::from(table_bins)) as usize;
+    let room = || Secret(Vec::with_capacity((expected + 6 * expected.isqrt()) * entry_bytes));
+    let mut ranges: Vec<_> = (0..plan.ranges()).map(|_| room()).collect();
+    hashing.locate(items, |item, bins| {
+        let value = u128::from(hashing.value::<u64>(item)) << (8 * BIN_BYTES);
+        for (table, bin) in (0..TABLES as u32).zip(bins) {
+            let bin = table * table_bins + bin;
+            let entry = value | u128::from(bin & ((1 << shift) - 1));
+            let entries = &mut ranges[(bin >> shift) as usize].0;
+            entries.extend_from_slice(&entry.to_le_bytes()[..BIN_BYTES + size_of::<W>()]);
+        }
+    });
+    ranges
 }
