@@ -13,13 +13,15 @@ pub struct Query {
     keys: Zeroizing<Vec<u128>>,
     /// For each plane, the slot of each key's row.
     slots: Vec<Zeroizing<Vec<usize>>>,
+    overflowed: bool,
 }
 
 impl Query {
     /// Makes a request for each server, for up to [`Layout::max_batch`] digests in any order.
     ///
     /// The digests must be uniform below their partition number. So cut a larger query into
-    /// batches in the order of its items: a batch of neighbours in sorted order overflows.
+    /// batches in the order of its items: a batch of neighbours in sorted order overflows. That
+    /// depends on the digests, so its requests look like any others and [`Self::finish`] fails.
     ///
     /// Each request must reach only its own server. To hide the number of digests better than
     /// [`Layout::padded`] does, repeat one of them.
@@ -34,7 +36,7 @@ impl Query {
             Zeroizing::new(digests.iter().map(|&digest| layout.key(digest)).collect());
         // An unused slot gets a key like any other, to the first row of its line.
         let mut points = Zeroizing::new(vec![0; shape.slots()]);
-        let mut slots = Vec::new();
+        let (mut slots, mut overflowed) = (Vec::new(), false);
 
         for (plane, points) in points.chunks_exact_mut(grid.slots()).enumerate() {
             let row_of = |&key: &u128| layout.rows_of(key)[plane];
@@ -43,7 +45,10 @@ impl Query {
             rows.dedup();
             let lines_of = |&row: &usize| grid.locate(row).map(|position| position.line as u32);
             let lines: Zeroizing<Vec<_>> = Zeroizing::new(rows.iter().map(lines_of).collect());
-            let placed = place(&lines, grid.lines, grid.capacity).ok_or(Error::Overflow)?;
+            let Some(placed) = place(&lines, grid.lines, grid.capacity) else {
+                overflowed = true;
+                continue;
+            };
             let placed = Zeroizing::new(placed);
             for (&row, &slot) in rows.iter().zip(placed.iter()) {
                 points[slot as usize] = grid.locate(row)[grid.side_of(slot as usize)].index as u32;
@@ -59,7 +64,7 @@ impl Query {
             request.reserve_exact(shape.request_len() as usize - request.len());
         }
         Keys::generate(&points, grid.line_rows(), &mut requests, rng);
-        Ok((Self { shape, keys, slots }, requests))
+        Ok((Self { shape, keys, slots, overflowed }, requests))
     }
 
     /// The length of each reply in bytes.
@@ -67,11 +72,14 @@ impl Query {
         self.shape.reply_len() as usize
     }
 
-    /// The result for each digest, in the order given.
+    /// The result for each digest, in the order given. The servers must not see whether it fails.
     pub fn finish(self, replies: [&[u8]; 2]) -> Result<Vec<Option<Found>>, Error> {
         let expected = self.reply_len();
         if let Some(reply) = replies.iter().find(|reply| reply.len() != expected) {
             return Err(Error::ReplyLength { given: reply.len(), expected });
+        }
+        if self.overflowed {
+            return Err(Error::Overflow);
         }
         let layout = &self.shape.layout;
         let (row_len, tail_len) = (layout.row_len(), layout.tail_len());

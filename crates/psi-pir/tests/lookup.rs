@@ -197,10 +197,15 @@ fn traffic_at_a_billion_entries_is_within_the_documented_bounds() {
 }
 
 #[test]
-fn crafted_digests_overflow_before_anything_is_sent() {
+fn an_overflow_is_an_error_that_the_requests_do_not_show() {
     let layout = layout_with(json!({})).unwrap();
     let neighbours: Vec<u128> = (0..100).map(|row| row << 105).collect();
-    assert_eq!(Query::new(&layout, &neighbours, &mut rng(8)).unwrap_err(), Error::Overflow);
+    let (query, requests) = Query::new(&layout, &neighbours, &mut rng(8)).unwrap();
+    for request in &requests {
+        assert_eq!(Request::parse(&layout, request).unwrap().batch(), 112);
+    }
+    let reply = vec![0; query.reply_len()];
+    assert_eq!(query.finish([&reply, &reply]), Err(Error::Overflow));
 }
 
 #[test]
