@@ -166,6 +166,21 @@ impl Backend {
         allowed.filter_map(|(_, choice)| choice.map(Self))
     }
 
+    /// A short name, such as `aes-ni`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Choice::Vaes512(_) => "avx512-vaes",
+            #[cfg(target_arch = "x86_64")]
+            Choice::Vaes256(_) => "avx2-vaes",
+            #[cfg(target_arch = "x86_64")]
+            Choice::AesNi(_) => "aes-ni",
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            Choice::Armv8(_) => "armv8-aes",
+            Choice::Portable => "portable",
+        }
+    }
+
     /// Runs `kernel`, compiled for this instruction set.
     #[inline]
     pub fn run<K: Kernel>(self, kernel: K) -> K::Output {

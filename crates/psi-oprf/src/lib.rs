@@ -13,5 +13,5 @@ pub mod rsa;
 
 pub use error::Error;
 pub use output::Output;
-pub use protocol::{GroupName, Protocol};
+pub use protocol::{GroupName, Protocol, backends};
 pub use roles::{Key, Pending, Querier};

@@ -188,6 +188,15 @@ impl GroupName {
     }
 }
 
+/// Each kind of arithmetic, and the back end that its large batches run on in this process.
+pub fn backends() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let others = [
+        ("rsa", psi_group::modular::Backend::fastest().name()),
+        ("aes", psi_block::lanes::Backend::detect().name()),
+    ];
+    GroupName::ALL.into_iter().map(|group| (group.name(), group.backend())).chain(others)
+}
+
 impl fmt::Display for GroupName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
