@@ -5,11 +5,11 @@ use std::{collections::VecDeque, sync::Arc};
 
 use psi_filter::{Filter, Params};
 use psi_oprf::{GroupName, Querier, commutative::Exponent};
-use psi_store::{Hit, Id, Route, Want};
+use psi_store::{Hit, Id, Route};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, Query, Session, online::batches};
+use super::{Count, Phase, Query, Session, online::batches};
 use crate::{
     Error,
     about::KeyId,
@@ -87,10 +87,10 @@ impl Session {
 
     /// How many of the items the set holds.
     pub(super) async fn count_shuffled(
-        &mut self,
+        mut self,
         group: GroupName,
         query: &Query,
-    ) -> Result<u64, Error> {
+    ) -> Result<Count, Error> {
         let exponent = group.generate_exponent(&mut rand::rng());
         self.send(Request::Pay { items: query.len() as u64 }, Vec::new()).await;
         let all: Vec<_> = batches(0..query.len(), exponent.batch_limit()).collect();
@@ -107,11 +107,14 @@ impl Session {
         self.book(Phase::Online);
         let mut theirs = self.receive_digests(&exponent, self.manifest.items, Phase::Setup).await?;
         let ours = self.receive_digests(&exponent, query.len() as u64, Phase::Online).await?;
+        // A server can send a list that is already in order only if it has guessed an item, so it
+        // must not see how long the sorting takes.
+        let stats = self.close().await;
         let count = compute(move || {
             theirs.par_sort_unstable();
             ours.par_iter().filter(|digest| theirs.binary_search(digest).is_ok()).count()
         });
-        Ok(count.await as u64)
+        Ok(Count { matches: count.await as u64, stats })
     }
 
     /// The server's own elements, which come in the setup phase, still need the client's exponent.
@@ -177,13 +180,10 @@ impl Session {
         let total = route.legs.iter().fold(0u64, |sum, leg| sum.saturating_add(leg.piece.len));
         let mut advance = self.progress(Phase::Setup, total);
         let mut sides = [Vec::new(), Vec::new()];
+        let mut sources = self.sources().await?;
         for leg in route.legs {
-            let (mut fetch, mut piece) =
-                (self.fetch(&[Want { piece: leg.piece, offset: 0 }]).await, Vec::new());
-            while let Some(bytes) = fetch.next(self).await? {
-                piece.extend_from_slice(&bytes);
-            }
-            let changes = compute(move || leg.read(piece.into())).await?;
+            let piece = sources.piece(self, leg.piece).await?;
+            let changes = compute(move || leg.read(piece)).await?;
             let step = exponent.element_len() * exponent.batch_limit();
             for (elements, digests) in [changes.added, changes.removed].into_iter().zip(&mut sides)
             {

@@ -1,9 +1,9 @@
 //! One connection, one epoch, one query.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use bytes::Bytes;
-use psi_oprf::{Output, Protocol, Querier};
+use psi_oprf::{Protocol, Querier};
 use psi_store::{Cache, Hit, Id, Manifest, Snapshot};
 use psi_transport::Traffic;
 
@@ -11,9 +11,10 @@ use super::{
     CACHED_SERVERS, Client, Count, Intersection, Phase, Progress, Query, Stats, stats::Meter,
 };
 use crate::{
-    Error, Info, Items,
+    Error, Info, Items, Partitions,
     about::About,
     compute::{blocking, compute},
+    partition::Probe,
     wire::{CHUNK, ClientLink, OUT_OF_TURN, Reply, Request, Terms, receive},
 };
 
@@ -24,11 +25,13 @@ pub struct Session {
     pub(super) manifest: Manifest,
     pub(super) about: About,
     pub(super) meter: Meter,
-    terms: Terms,
+    /// The partitions to fetch, unless that is all.
+    pub(super) chosen: Option<BTreeSet<u16>>,
+    pub(super) terms: Terms,
 }
 
 impl Session {
-    pub(super) async fn open(client: Client) -> Result<Self, Error> {
+    pub(super) async fn open(client: Client) -> Result<super::Connected, Error> {
         let mut meter = Meter::start();
         let storage = client.storage.clone();
         let cached = blocking(move || {
@@ -41,9 +44,26 @@ impl Session {
         let (link, cached) = tokio::join!(client.remote.connect(), cached);
         let (mut link, known_manifest) = (link?, cached.as_ref().map(|(id, _)| *id));
         _ = link.sender.send(&Request::Hello { known_manifest }, Vec::new()).await;
-        let (Reply::Welcome { manifest: id, terms }, body) = receive(&mut link.receiver).await?
-        else {
+        let (welcome, body) = receive(&mut link.receiver).await?;
+        let (Reply::Welcome { terms, .. } | Reply::OleWelcome(terms)) = welcome else {
             return Err(OUT_OF_TURN);
+        };
+        if client.share_result && !terms.accepts_result {
+            return Err(Error::Unsupported(
+                "the server does not take results; both sides must choose to share them",
+            ));
+        }
+        let Reply::Welcome { manifest: id, .. } = welcome else {
+            if !client.lookups.is_empty() {
+                return Err(Error::Unsupported("ole has no lookup table; query without one"));
+            }
+            #[cfg(feature = "ole")]
+            return super::ole::OleSession::new(client, link, &body, meter)
+                .map(|session| super::Connected::Ole(Box::new(session)));
+            #[cfg(not(feature = "ole"))]
+            return Err(Error::Unsupported(
+                "the server runs ole, which this client was built without",
+            ));
         };
         let manifest = match cached {
             Some((known, manifest)) if known == id => manifest,
@@ -51,13 +71,9 @@ impl Session {
             _ => return Err(Error::Unexpected("a manifest with another hash")),
         };
         let about = About::of(&manifest)?;
-        if client.share_result && !terms.accepts_result {
-            return Err(Error::Unsupported(
-                "the server does not take results; both sides must choose to share them",
-            ));
-        }
         meter.book(Phase::Setup, link.traffic());
-        Ok(Self { client, link, manifest, about, meter, terms })
+        let session = Self { client, link, manifest, about, meter, chosen: None, terms };
+        Ok(super::Connected::Database(Box::new(session)))
     }
 
     /// The public facts about the server's set.
@@ -102,7 +118,13 @@ impl Session {
                 self.built_filter(group).await.map(drop)
             }
             Protocol::CommutativeDh(_) => Ok(()),
-            _ => self.download().await.map(drop),
+            _ if matches!(self.client.partitions, Partitions::Needed) => Ok(()),
+            _ if !self.client.lookups.is_empty() => Ok(()),
+            _ => {
+                self.chosen =
+                    self.choose_partitions(Query::from_canonical(&Items::default())).await?;
+                self.download().await.map(drop)
+            }
         }
     }
 
@@ -143,23 +165,32 @@ impl Session {
         Ok(compute(move || protocol.querier(&public_key)).await?)
     }
 
+    async fn choose_partitions(&self, query: Query) -> Result<Option<BTreeSet<u16>>, Error> {
+        let (wish, by) = (self.client.partitions.clone(), self.about.partitioning.clone());
+        if let Partitions::All = wish {
+            return Ok(None);
+        }
+        let present = self.manifest.partitions();
+        compute(move || wish.choose(by.as_ref(), &present, &query.slices(0..query.len()))).await
+    }
+
     async fn prepare(&mut self, items: Items, canonical: bool) -> Result<Query, Error> {
         self.meter.resume();
         let (shape, region) = (self.about.key_shape.clone(), self.client.region);
+        let skip_unusable = self.client.skip_unusable;
         let query = compute(move || match canonical {
             true => Ok(Query::from_canonical(&items)),
-            false => Query::from_raw(&items, &shape, region),
+            false => Query::from_raw(&items, &shape, region, skip_unusable),
         });
         let query = query.await;
         self.book(Phase::Online);
         query
     }
 
-    async fn count_query(mut self, query: &Query) -> Result<Count, Error> {
+    async fn count_query(self, query: &Query) -> Result<Count, Error> {
         if let (true, Protocol::CommutativeDh(group)) = (self.terms.count_only, self.about.protocol)
         {
-            let matches = self.count_shuffled(group, query).await?;
-            return Ok(Count { matches, stats: self.close().await });
+            return self.count_shuffled(group, query).await;
         }
         let result = self.find(query).await?;
         Ok(Count { matches: query.matching(&result).len() as u64, stats: result.stats })
@@ -171,26 +202,54 @@ impl Session {
                 "this server reveals only how many items match; count them",
             ));
         }
-        let (querier, lookup) = match self.about.protocol {
+        self.chosen = self.choose_partitions(query.clone()).await?;
+        let mut epochs_behind = 0;
+        let (outputs, lookup) = match self.about.protocol {
+            _ if !self.client.lookups.is_empty() => {
+                let (outputs, lookups) = self.evaluate_for_lookups(query).await?;
+                epochs_behind = self.manifest.epoch.saturating_sub(lookups.seal.epoch);
+                (outputs, Lookup::Servers(lookups))
+            }
             Protocol::CommutativeDh(group) => {
                 let built = self.built_filter(group).await?;
-                (built.querier(), Lookup::Built(built))
+                (self.evaluate(built.querier(), query).await?, Lookup::Built(built))
             }
-            _ => (self.querier().await?, Lookup::Snapshot(self.download().await?)),
+            _ => {
+                let (querier, snapshot) = (self.querier().await?, self.download().await?);
+                (self.evaluate(querier, query).await?, Lookup::Snapshot(snapshot))
+            }
         };
-        let outputs: Arc<[Output]> = self.evaluate(querier, query).await?.into();
 
         // From here on, time depends on the matches. The server must not see it.
-        let Self { client, link, about, mut meter, .. } = self;
+        let Self { client, link, about, mut meter, manifest, chosen, .. } = self;
         let link = client.share_result.then_some(link);
-        let hits = match lookup.find(&outputs).await {
+        let (query_copy, by, present) =
+            (query.clone(), about.partitioning.clone(), manifest.partitions());
+        let among = chosen.clone().unwrap_or_else(|| present.clone());
+        let left_out = &present - &among;
+        let (probe, outputs) = compute(move || {
+            let items =
+                if by.is_some() { query_copy.slices(0..query_copy.len()) } else { Vec::new() };
+            (Arc::new(Probe::new(by.as_ref(), &among, &items, &outputs)), outputs)
+        })
+        .await;
+        let hits = match lookup.find(&probe, &mut meter).await {
             Err(Error::Store(psi_store::Error::Damaged(_))) => {
-                heal(&client, &about, &mut meter).await?.find(&outputs).await?
+                heal(&client, &about, chosen, &mut meter).await?.find(&probe, &mut meter).await?
             }
             hits => hits?,
         };
-        let (resolving, labels) = (query.clone(), about.label_names.len());
-        let mut result = compute(move || resolving.resolve(hits, &outputs, labels)).await;
+        let resolving = query.clone();
+        let mut result = compute(move || {
+            let mut result =
+                resolving.resolve(probe.items(hits), &outputs, about.label_names.len());
+            if let Some(by) = about.partitioning.filter(|_| !left_out.is_empty()) {
+                let elsewhere = |item: &[u8]| by.candidates(item, &left_out).next().is_some();
+                result.unchecked = resolving.unmatched(&result, elsewhere);
+            }
+            result
+        })
+        .await;
         match link {
             Some(mut link) => {
                 share(&mut link, &query.matching(&result)).await?;
@@ -198,7 +257,7 @@ impl Session {
             }
             None => meter.add(Phase::Online, Traffic::default()),
         }
-        result.stats = meter.stats;
+        (result.stats, result.epochs_behind) = (meter.stats, epochs_behind);
         Ok(result)
     }
 }
@@ -207,37 +266,41 @@ impl Session {
 enum Lookup {
     Snapshot(Snapshot),
     Built(super::commutative::BuiltFilter),
+    Servers(super::lookups::Lookups),
 }
 
 impl Lookup {
-    async fn find(self, outputs: &Arc<[Output]>) -> Result<Vec<Hit>, Error> {
-        let outputs = Arc::clone(outputs);
-        blocking(move || {
-            let digests: Vec<_> = outputs.iter().map(Output::digest).collect();
-            match self {
-                Self::Snapshot(snapshot) => Ok(snapshot.lookup(&digests)?),
-                Self::Built(filter) => filter.lookup(&digests),
-            }
-        })
-        .await
+    async fn find(self, probe: &Arc<Probe>, meter: &mut Meter) -> Result<Vec<Hit>, Error> {
+        let probe = Arc::clone(probe);
+        match self {
+            Self::Snapshot(snapshot) => Ok(blocking(move || snapshot.lookup(&probe.keys)).await?),
+            Self::Built(filter) => blocking(move || filter.lookup(&probe.keys)).await,
+            Self::Servers(servers) => servers.find(&probe.keys, meter).await,
+        }
     }
 }
 
 /// Downloads the whole snapshot again, which says nothing of where the damage was met.
-async fn heal(client: &Client, about: &About, meter: &mut Meter) -> Result<Lookup, Error> {
+async fn heal(
+    client: &Client,
+    about: &About,
+    chosen: Option<BTreeSet<u16>>,
+    meter: &mut Meter,
+) -> Result<Lookup, Error> {
     let cache = client.storage.cache.clone();
     blocking(move || cache.clear()).await?;
     meter.add(Phase::Online, Traffic::default());
-    let mut session = client.connect().await?;
+    let mut session = Session { chosen, ..client.connect().await? };
     let snapshot = session.download().await?;
-    meter.add(Phase::Setup, session.link.traffic());
+    let setup = session.meter.stats.setup;
+    meter.add(Phase::Setup, Traffic { sent: setup.sent, received: setup.received });
     if session.about.key_id != about.key_id {
         return Err(Error::Unsupported("the server's key changed during the run; run it again"));
     }
     Ok(Lookup::Snapshot(snapshot))
 }
 
-async fn share(link: &mut ClientLink, items: &[&[u8]]) -> Result<(), Error> {
+pub(super) async fn share(link: &mut ClientLink, items: &[&[u8]]) -> Result<(), Error> {
     let mut items = items.iter().peekable();
     while items.peek().is_some() {
         let (mut body, mut count) = (Vec::new(), 0);

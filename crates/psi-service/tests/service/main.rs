@@ -3,8 +3,15 @@
 
 mod access;
 mod commutative;
+mod hang_up;
 mod intersection;
+mod lookups;
+mod mirrors;
+#[cfg(feature = "ole")]
+mod ole;
+mod partitions;
 mod precompute;
+mod runs;
 mod stored;
 mod support;
 mod updates;
