@@ -1,7 +1,9 @@
 //! From the caller's items to distinct canonical ones, and from their matches back.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{hash::BuildHasher, ops::Range, sync::Arc};
 
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use psi_oprf::Output;
 use psi_records::{Items, KeyShape, Region, Unusable, unpack_fields};
 use psi_store::Hit;
@@ -17,6 +19,10 @@ pub struct Intersection {
     pub matches: Vec<Match>,
     /// The positions of values that are empty or not of the set's kind. They were not asked for.
     pub unusable: Vec<(usize, Unusable)>,
+    /// The positions of items that did not match but could be in a partition that was left out.
+    pub unchecked: Vec<usize>,
+    /// How many changes of the set the lookup servers had yet to get. A snapshot lacks none.
+    pub epochs_behind: u64,
     /// What the run cost.
     pub stats: Stats,
 }
@@ -64,13 +70,14 @@ impl Query {
         raw: &Items,
         shape: &KeyShape,
         region: Option<Region>,
+        skip_unusable: bool,
     ) -> Result<Self, Error> {
         let mut spelling = Spelling::new(shape, region);
         let (mut items, mut positions, mut unusable) = (Items::default(), Vec::new(), Vec::new());
         for (index, value) in raw.iter().enumerate() {
             match spelling.push(value, &mut items) {
                 Ok(()) => positions.push(index),
-                Err(cause) if cause.is_fatal() => {
+                Err(cause) if cause.is_fatal() && !skip_unusable => {
                     return Err(Error::Unusable { position: index as u64 + 1, cause });
                 }
                 Err(cause) => unusable.push((index, cause)),
@@ -78,7 +85,7 @@ impl Query {
         }
         // That nothing matches would be no answer to a list of the wrong kind.
         match unusable.iter().find(|(_, cause)| *cause != Unusable::Empty) {
-            Some(&(index, cause)) if items.is_empty() => {
+            Some(&(index, cause)) if items.is_empty() && !skip_unusable => {
                 Err(Error::Unusable { position: index as u64 + 1, cause })
             }
             _ => Ok(Self::new(&items, positions, unusable)),
@@ -94,7 +101,11 @@ impl Query {
     }
 
     pub(crate) fn slices(&self, range: Range<usize>) -> Vec<&[u8]> {
-        range.map(|index| self.0.distinct.get(index)).collect()
+        range.map(|index| self.item(index)).collect()
+    }
+
+    pub(crate) fn item(&self, index: usize) -> &[u8] {
+        self.0.distinct.get(index)
     }
 
     /// Keeps the hits whose labels open, which in a labelled set all true matches' do.
@@ -129,7 +140,21 @@ impl Query {
             Some(Match { index, labels: all_labels.get(places[item])?.clone() })
         });
         let unusable = self.0.unusable.clone();
-        Intersection { matches: matches.collect(), unusable, stats: Stats::default() }
+        Intersection { matches: matches.collect(), unusable, ..Intersection::default() }
+    }
+
+    /// The positions of the items that have this property and are not among a result's matches.
+    pub(crate) fn unmatched(
+        &self,
+        result: &Intersection,
+        has: impl Fn(&[u8]) -> bool,
+    ) -> Vec<usize> {
+        let matched =
+            |index| result.matches.binary_search_by_key(index, |found| found.index).is_ok();
+        let origins = self.0.origins.iter();
+        let chosen =
+            origins.filter(|(index, item)| has(self.0.distinct.get(*item)) && !matched(index));
+        chosen.map(|(index, _)| *index).collect()
     }
 
     /// The distinct items behind a result's matches.
@@ -149,17 +174,40 @@ impl Query {
         positions: impl IntoIterator<Item = usize>,
         unusable: Vec<(usize, Unusable)>,
     ) -> Self {
-        let mut seen =
-            HashMap::with_capacity_and_hasher(items.len(), foldhash::fast::RandomState::default());
+        // The table holds only positions: long lists fit in a third of the memory.
+        let (hasher, mut seen) = (RandomState::default(), HashTable::with_capacity(items.len()));
         let mut distinct = Items::default();
         let origins = positions.into_iter().zip(items.iter()).map(|(position, item)| {
-            let first_seen = || {
+            let rehash = |&index: &usize| hasher.hash_one(distinct.get(index));
+            let entry =
+                seen.entry(hasher.hash_one(item), |&index| distinct.get(index) == item, rehash);
+            let index = *entry.or_insert(distinct.len()).get();
+            if index == distinct.len() {
                 distinct.push(item);
-                distinct.len() - 1
-            };
-            (position, *seen.entry(item).or_insert_with(first_seen))
+            }
+            (position, index)
         });
         let origins = origins.collect();
         Self(Arc::new(Inner { distinct, origins, unusable }))
+    }
+}
+
+#[cfg(all(test, feature = "server"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_label_under_a_fingerprint_is_tried_and_a_strangers_is_no_match() {
+        let outputs = [1, 2, 3].map(|byte| Output::from_hash([byte; 32]));
+        let sealed = |owner: usize, label: &[u8]| {
+            let mut sealed = Vec::new();
+            labels::seal(&outputs[owner], label, 4, &mut sealed);
+            sealed
+        };
+        let values = vec![sealed(2, b"not"), sealed(0, b"mine")];
+        let hits = [0, 1].map(|index| Hit { index, values: values.clone() });
+        let query = Query::from_canonical(&Items::from_iter(["a", "b"]));
+        let expected = Match { index: 0, labels: vec![b"mine".to_vec()] };
+        assert_eq!(query.resolve(hits.into(), &outputs, 1).matches, [expected]);
     }
 }

@@ -100,7 +100,8 @@ async fn bad_requests_are_rejected_with_a_reason_and_the_server_goes_on() {
 
 #[tokio::test]
 async fn a_slot_is_released_once_across_replays_races_and_restarts() {
-    let (state, database) = (tempfile::tempdir().unwrap(), server(NR).await.database);
+    let Subject::Database(database) = server(NR).await.subject else { panic!("no database") };
+    let state = tempfile::tempdir().unwrap();
     let start = || Server::new(database.clone()).public(true).state_directory(state.path());
     let (first, second) = (start().acceptor().unwrap(), start().acceptor().unwrap());
     let mut peer = Peer::greet(&first).await;
@@ -146,24 +147,28 @@ async fn a_count_shuffles_both_lists_whole_under_a_fresh_key() {
     let acceptor =
         server(Protocol::CommutativeDh(GROUP)).await.count_only(true).acceptor().unwrap();
     let exponent = GROUP.generate_exponent(&mut rand::rng());
-    // The matches all go in the first request, and as many others in the second.
+    // The matches all go in the first request, and others fill the rest of two batches.
+    let asked = 2 * exponent.batch_limit();
     let run = async || {
         let mut peer = Peer::greet(&acceptor).await;
-        peer.tell(Request::Pay { items: 200 }, vec![]).await;
-        for numbers in [0..100, 1000..1100] {
+        peer.tell(Request::Pay { items: asked as u64 }, vec![]).await;
+        for numbers in [0..100, 1100..1000 + asked] {
             let items = Items::from_iter(numbers.map(|number| number.to_string()));
             peer.tell(Request::Collect, exponent.raise_items(&Vec::from_iter(items.iter()))).await;
         }
         let theirs = peer.ask(Request::Shuffle, vec![]).await.unwrap().1;
         let theirs = exponent.digests(&exponent.raise(&theirs).unwrap());
-        let ours = exponent.digests(&receive_data(&mut peer.0.receiver).await.unwrap());
+        let mut ours = Vec::new();
+        while ours.len() < asked {
+            ours.extend(exponent.digests(&receive_data(&mut peer.0.receiver).await.unwrap()));
+        }
         let pattern =
             |list: &[u128], other: &[u128]| Vec::from_iter(list.iter().map(|x| other.contains(x)));
         (pattern(&ours, &theirs), pattern(&theirs, &ours), theirs)
     };
     let ((ours, theirs, digests), (_, theirs_again, digests_again)) = (run().await, run().await);
     assert_eq!(ours.iter().filter(|&&matched| matched).count(), 100);
-    assert!(ours[..100].contains(&false) && theirs != theirs_again);
+    assert!(ours[asked / 2..].contains(&true) && theirs != theirs_again);
     assert!(!digests.iter().any(|digest| digests_again.contains(digest)));
 
     for request in [Request::Fetch(vec![]), query(1)] {
