@@ -50,17 +50,36 @@ pub(crate) struct ClientArgs {
     #[arg(long, requires = "input")]
     pub(crate) share_result: bool,
 
+    /// Fetch only this partition, a column's value or a country code; the server learns the choice
+    #[arg(long, value_name = "NAME")]
+    pub(crate) partition: Vec<String>,
+
+    /// Fetch only the countries of the input's phone numbers; the server learns those countries
+    #[arg(long, conflicts_with = "partition")]
+    pub(crate) needed_partitions: bool,
+
+    /// Write the records that could be in a partition that was not fetched to this file
+    #[arg(long, value_name = "FILE", requires_all = ["input", "partition"])]
+    pub(crate) unchecked: Option<PathBuf>,
+
+    /// With ole, take tuples from this dealer if the server names it too
+    #[arg(long, value_name = "ADDRESS")]
+    pub(crate) dealer: Option<String>,
+
     /// Refuse a server that does not prove its replies
     #[arg(long)]
     pub(crate) verifiable: bool,
 
     /// With commutative-dh, keep the key and filter for later runs; the server can then see which
-    /// items repeat
+    /// items repeat and, if it cheats, test guesses at them
     #[arg(long)]
     pub(crate) reuse_key: bool,
 
     #[command(flatten)]
     pub(crate) read: InputArgs,
+
+    #[command(flatten)]
+    pub(crate) lookup: super::LookupArgs,
 }
 
 const EXAMPLES: &str = "\

@@ -2,6 +2,10 @@
 
 mod commutative;
 mod download;
+mod lookups;
+mod mirrored;
+#[cfg(feature = "ole")]
+pub(crate) mod ole;
 mod online;
 mod pipeline;
 mod pools;
@@ -20,7 +24,7 @@ pub use session::Session;
 pub use stats::{Phase, PhaseStats, Progress, Stats};
 
 use crate::{
-    Error, Region,
+    Error, Mirror, Partitions, Region,
     wire::{ClientLink, REPLY_LIMIT},
 };
 
@@ -38,9 +42,26 @@ pub struct Client {
     remote: Remote,
     storage: Storage,
     region: Option<Region>,
+    skip_unusable: bool,
+    partitions: Partitions,
+    #[cfg(feature = "ole")]
+    dealer: Option<Address>,
+    /// None, a trusted server, or a pair.
+    lookups: Vec<Address>,
+    mirror: mirrored::Choice,
     share_result: bool,
     reuse_key: bool,
     progress: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// A session of the kind that the server's protocol calls for.
+#[derive(Debug)]
+pub enum Connected {
+    /// The server has a database.
+    Database(Box<Session>),
+    /// The server runs `ole`.
+    #[cfg(feature = "ole")]
+    Ole(Box<ole::OleSession>),
 }
 
 /// A server, and how to reach it.
@@ -106,6 +127,44 @@ impl Client {
         Self { region: Some(region), ..self }
     }
 
+    /// Lets no value fail a query, as suits an address book. Each one that cannot be used is listed
+    /// in [`Intersection::unusable`].
+    pub fn skip_unusable(self, skip_unusable: bool) -> Self {
+        Self { skip_unusable, ..self }
+    }
+
+    /// Fetches only some partitions of a set that has them. The server learns which; items that
+    /// could be in the others come back as unchecked.
+    pub fn partitions(self, partitions: Partitions) -> Self {
+        Self { partitions, ..self }
+    }
+
+    /// With `ole`, takes tuples from this dealer if the server names it too.
+    #[cfg(feature = "ole")]
+    pub fn dealer(self, dealer: Address) -> Self {
+        Self { dealer: Some(dealer), ..self }
+    }
+
+    /// Downloads no snapshot, and looks digests up privately on two lookup servers instead.
+    ///
+    /// Either alone learns roughly how many there are. If the two collude, they learn enough of
+    /// each digest for the key's holder to recognise a phone number.
+    pub fn pir(self, first: Address, second: Address) -> Self {
+        Self { lookups: vec![first, second], ..self }
+    }
+
+    /// Downloads no snapshot, and shows the digests to one lookup server instead.
+    ///
+    /// It learns which of them match and repeat, and with the key's holder, the items.
+    pub fn trusted_lookup(self, server: Address) -> Self {
+        Self { lookups: vec![server], ..self }
+    }
+
+    /// Fetches the snapshot from this mirror, or from none, whatever mirror the server names.
+    pub fn mirror(self, mirror: Option<Mirror>) -> Self {
+        Self { mirror: mirrored::Choice::Given(mirror), ..self }
+    }
+
     /// Gives the server the matches too. It is an error if the server does not take them.
     pub fn share_result(self, share_result: bool) -> Self {
         Self { share_result, ..self }
@@ -113,7 +172,8 @@ impl Client {
 
     /// With commutative Diffie-Hellman, keeps the client's exponent and filter between runs.
     ///
-    /// That saves a pass over the server's set, but lets the server see which items are repeated.
+    /// That saves a pass over the server's set, but lets the server see which items are repeated,
+    /// and lets one that cheats test guesses at them.
     pub fn reuse_key(self, reuse_key: bool) -> Self {
         Self { reuse_key, ..self }
     }
@@ -129,11 +189,26 @@ impl Client {
         items: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Intersection, Error> {
         let items = items.into_iter().collect();
-        self.connect().await?.intersect(items).await
+        match self.open().await? {
+            Connected::Database(session) => session.intersect(items).await,
+            #[cfg(feature = "ole")]
+            Connected::Ole(session) => session.intersect(items).await,
+        }
     }
 
     /// Opens a session on the server's current epoch.
     pub async fn connect(&self) -> Result<Session, Error> {
+        match self.open().await? {
+            Connected::Database(session) => Ok(*session),
+            #[cfg(feature = "ole")]
+            Connected::Ole(_) => Err(Error::Unsupported(
+                "the server runs ole and has no database; use `intersect` or `open`",
+            )),
+        }
+    }
+
+    /// Opens a session, whichever protocol the server runs.
+    pub async fn open(&self) -> Result<Connected, Error> {
         Session::open(self.clone()).await
     }
 
@@ -143,6 +218,12 @@ impl Client {
             remote,
             storage: Storage { snapshots: None, cache, pools: None, built },
             region: None,
+            skip_unusable: false,
+            partitions: Partitions::All,
+            #[cfg(feature = "ole")]
+            dealer: None,
+            lookups: Vec::new(),
+            mirror: mirrored::Choice::default(),
             share_result: false,
             reuse_key: false,
             progress: Arc::new(|_| {}),
