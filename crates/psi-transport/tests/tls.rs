@@ -1,10 +1,16 @@
 //! TLS on loopback: pins, the operator's certificates and a late server.
 #![cfg(feature = "server")]
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use psi_transport::{Address, Error, Identity, Pin, dial};
+use rustls::{
+    ServerConfig,
+    pki_types::PrivatePkcs8KeyDer,
+    sign::{CertifiedKey, SingleCertAndKey},
+};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio_rustls::TlsAcceptor;
 
 fn address(port: u16, pin: Option<Pin>) -> Address {
     Address { host: "127.0.0.1".to_owned(), port, token: None, pin }
@@ -23,6 +29,30 @@ async fn only_the_pinned_key_is_accepted() {
     handshake(&restarted, Some(ours.pin())).await.unwrap();
     assert!(matches!(handshake(&other, Some(ours.pin())).await, Err(Error::WrongPin)));
     assert!(matches!(handshake(&ours, None).await, Err(Error::Untrusted(_))));
+}
+
+#[tokio::test]
+async fn the_pinned_certificate_is_of_no_use_without_its_key() {
+    let [ours, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed([]).unwrap());
+    let pem = ours.signing_key.serialize_pem();
+    let pin = Identity::from_pem(ours.cert.pem().as_bytes(), pem.as_bytes()).unwrap().pin();
+    for (key, accepted) in [(&ours.signing_key, true), (&other.signing_key, false)] {
+        let provider = psi_transport::provider();
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+        let key = provider.key_provider.load_private_key(key).unwrap();
+        let shown = SingleCertAndKey::from(CertifiedKey::new(vec![ours.cert.der().clone()], key));
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_cert_resolver(Arc::new(shown));
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = address(listener.local_addr().unwrap().port(), Some(pin));
+        let accept = async { acceptor.accept(listener.accept().await.unwrap().0).await };
+        assert_eq!(tokio::join!(dial(&address), accept).0.is_ok(), accepted);
+    }
 }
 
 #[tokio::test]

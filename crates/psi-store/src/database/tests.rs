@@ -266,6 +266,22 @@ fn a_malformed_filter_is_refused_before_any_lookup() {
 }
 
 #[test]
+fn a_malformed_delta_is_refused_before_any_lookup() {
+    let store = Store::memory();
+    build(&store, 0..200);
+    add(&store, [200]);
+    let epoch = store.load(None).unwrap();
+    let mut manifest = epoch.manifest().clone();
+    let (bytes, piece) = crate::piece::assemble(&[&[0xff; 40]]);
+    manifest.log[0].piece = piece;
+    let shard = epoch.piece(&manifest.base.shards[0].piece.id).unwrap();
+    let mut sync = Cache::memory().sync(manifest).unwrap();
+    assert!(matches!(sync.step().unwrap(), Step::Fetch(wants) if wants.len() == 2));
+    sync.receive(&shard).unwrap();
+    assert!(matches!(sync.receive(&bytes), Err(Error::Invalid(_))));
+}
+
+#[test]
 fn a_flipped_bit_in_any_database_file_is_named() {
     let directory = tempfile::tempdir().unwrap();
     let store = Store::open(directory.path());
@@ -337,4 +353,8 @@ fn values_alone_reach_a_client_by_either_route() {
     };
     assert_eq!((totals(None), totals(Some(state))), ((503, 2), (3, 2)));
     assert_eq!(epoch.values().unwrap().len(), 501 * 4);
+
+    let legs = epoch.manifest().route(None).legs;
+    let swapped = legs[0].read(epoch.piece(&legs[1].piece.id).unwrap());
+    assert!(matches!(swapped, Err(Error::Invalid(_))));
 }
