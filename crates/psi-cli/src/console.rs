@@ -1,9 +1,22 @@
 //! Messages and progress, all on standard error.
 
-use std::{fmt::Display, io::IsTerminal, sync::Mutex, time::Duration};
+use std::{
+    fmt::Display,
+    io::IsTerminal,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use psi_service::{Phase, Progress};
+
+use crate::args::LogFormat;
+
+/// Whether standard error has become a JSON log, which a plain line would spoil.
+static JSON_LOG: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Console {
@@ -16,16 +29,23 @@ impl Console {
     }
 
     pub(crate) fn say(self, message: impl Display) {
-        if !self.quiet {
+        if JSON_LOG.load(Relaxed) {
+            tracing::info!("{message}");
+        } else if !self.quiet {
             eprintln!("{message}");
         }
     }
 
     /// Sends a server's log to standard error.
-    pub(crate) fn start_log(self) {
+    pub(crate) fn start_log(self, format: LogFormat) {
         let level = if self.quiet { tracing::Level::ERROR } else { tracing::Level::INFO };
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
-        log.with_max_level(level).with_target(false).init();
+        let log = log.with_max_level(level).with_target(false);
+        JSON_LOG.store(format == LogFormat::Json, Relaxed);
+        match format {
+            LogFormat::Text => log.init(),
+            LogFormat::Json => log.json().flatten_event(true).init(),
+        }
     }
 
     /// Counts items of which the total is not known. It vanishes when it is dropped.

@@ -2,7 +2,7 @@
 
 use std::{io, process::ExitCode};
 
-use psi_service::{Error, Refusal};
+use psi_service::{Error, Refusal, Scope};
 use psi_store::Error as StoreError;
 
 /// The command line is wrong in a way that its parser cannot see.
@@ -35,10 +35,17 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
 /// The library's messages name a remedy; this names its flag.
 fn hint(error: &Error) -> Option<&'static str> {
     Some(match error {
+        Error::Refused(Refusal::Budget { scope: Scope::AllAnonymous, .. }) => {
+            "the server sets it with --anonymous-budget ITEMS"
+        }
+        Error::State { .. } => "--state names a directory, or a Valkey server as redis://HOST:PORT",
         Error::Refused(Refusal::Budget { .. }) => "the server sets it with --budget ITEMS",
         Error::LabelTooLong { .. } => "psi-cli db build --label-size BYTES sets the size",
         Error::LabelCount(_) => "give --label-column once for each label of the set",
         Error::DataLimit(_) => "psi-cli db rotate-key --db DIR --input FILE",
+        Error::LookupsStale { .. } => "psi-cli db publish; the server's --max-lag sets the limit",
+        Error::NoTable(_) => "psi-cli db publish --db DIR --to DIR, without --no-table",
+        Error::Refused(Refusal::Replica) => "--mirror URL, or --pir ADDRESS twice",
         Error::Listen { .. } => "--listen 127.0.0.1:0 picks a free port",
         Error::Store(StoreError::Exists(_)) => "psi-cli db add extends it; --force replaces it",
         Error::Store(StoreError::NoDatabase(_)) => "psi-cli db build --db DIR --input FILE",

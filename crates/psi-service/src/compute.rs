@@ -2,16 +2,22 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+#[cfg(not(feature = "server"))]
+use rayon::spawn_fifo as spawn;
 use tokio::sync::oneshot;
 
-/// Starts arithmetic on rayon's pool at once. Work that nobody waits for any more is skipped.
+#[cfg(feature = "server")]
+use crate::server::spawn;
+
+/// Queues arithmetic for rayon's pool at once; a server's sessions take turns there. Work that
+/// nobody waits for any more is skipped.
 pub(crate) fn compute<T, F>(work: F) -> impl Future<Output = T> + use<T, F>
 where
     T: Send + 'static,
     F: FnOnce() -> T + Send + 'static,
 {
     let (done, result) = oneshot::channel();
-    rayon::spawn_fifo(move || {
+    spawn(move || {
         if !done.is_closed() {
             _ = done.send(catch_unwind(AssertUnwindSafe(work)));
         }

@@ -19,6 +19,14 @@ pub enum Error {
     /// A message was invalid or failed its proof.
     #[error(transparent)]
     Oprf(#[from] psi_oprf::Error),
+    /// A step of `ole` failed.
+    #[cfg(feature = "ole")]
+    #[error(transparent)]
+    Ole(#[from] psi_ole::Error),
+    /// The dealer failed or refused.
+    #[cfg(feature = "ole")]
+    #[error("at the dealer: {0}")]
+    Dealer(Box<Error>),
     /// The database or the cache failed.
     #[error(transparent)]
     Store(#[from] psi_store::Error),
@@ -71,6 +79,9 @@ pub enum Error {
         /// Items with other labels.
         changed: u64,
     },
+    /// The client asked for a partition that holds nothing.
+    #[error("the set has no partition {0:?}; check the name, or fetch all partitions")]
+    NoPartition(String),
     /// The key has been used as often as its cipher allows.
     #[error("the key has reached its cipher's limit of {0} items; rotate the key")]
     DataLimit(u64),
@@ -85,6 +96,73 @@ pub enum Error {
         /// The system's reason.
         cause: io::Error,
     },
+    /// A private lookup could not be made or read.
+    #[error(transparent)]
+    Pir(#[from] psi_pir::Error),
+    /// A mirror failed, and nothing else has the file.
+    #[error("the mirror {mirror} failed ({cause}); try again, or have its operator publish again")]
+    Mirror {
+        /// Its URL.
+        mirror: crate::Mirror,
+        /// What it did.
+        cause: String,
+    },
+    /// A lookup server failed or said no.
+    #[error("lookup server {endpoint}: {cause}")]
+    LookupServer {
+        /// Its host and port.
+        endpoint: String,
+        /// What happened.
+        cause: Box<Error>,
+    },
+    /// One party would see both halves of a private lookup.
+    #[error(
+        "both lookup addresses have the same certificate, so one party would see the whole query; \
+         use two servers that are run independently"
+    )]
+    SameLookupServer,
+    /// The two lookup servers have no table in common.
+    #[error(
+        "the lookup servers have no table in common (they are at epochs {lookup:?}, the main \
+         server at {main}); try again later, and check that both follow the same publication"
+    )]
+    LookupsDisagree {
+        /// The main server's epoch.
+        main: u64,
+        /// The latest that each lookup server claims.
+        lookup: Vec<u64>,
+    },
+    /// The main server does not vouch for any table of the lookup servers.
+    #[error(
+        "the lookup table is out of date or not this server's (the lookup servers are at epochs \
+         {lookup:?}, the main server at {main}); its operator should publish the database again"
+    )]
+    LookupsStale {
+        /// The main server's epoch.
+        main: u64,
+        /// The latest that each lookup server claims.
+        lookup: Vec<u64>,
+    },
+    /// A lookup server found no table to serve.
+    #[error("there is no lookup table in {0}; check the place, or publish a database there")]
+    NoTable(String),
+    /// Two lookup servers would have the same certificate.
+    #[error("a running lookup server uses {}; give each its own state directory", .0.display())]
+    StateInUse(std::path::PathBuf),
+    /// The server cannot count, and so must not answer.
+    #[error("cannot use {place} ({cause}); a server answers nobody without its state")]
+    State {
+        /// The directory, or Valkey's host and port.
+        place: String,
+        /// What went wrong there.
+        cause: String,
+    },
+    /// Names are unique among the tokens that are not revoked.
+    #[error("there is a token named {0:?} already; revoke it first, or choose another name")]
+    TokenExists(String),
+    /// No token has this name.
+    #[error("there is no token named {0:?}; list the tokens to see their names")]
+    NoToken(String),
 }
 
 impl From<psi_filter::Error> for Error {

@@ -31,25 +31,40 @@ mod compute;
 mod database;
 mod error;
 mod labels;
+mod mirror;
+#[cfg(feature = "ole")]
+pub mod ole;
+mod partition;
 mod refusal;
+#[cfg(feature = "s3")]
+mod s3;
 #[cfg(feature = "server")]
 mod server;
 pub mod steps;
 mod wire;
 
 pub use about::Info;
-pub use client::{Client, Count, Intersection, Match, Phase, PhaseStats, Progress, Session, Stats};
+pub use client::{
+    Client, Connected, Count, Intersection, Match, Phase, PhaseStats, Progress, Session, Stats,
+};
 #[cfg(feature = "server")]
-pub use database::{Batch, Database, DatabaseBuilder, Rows};
+pub use database::{Batch, Database, DatabaseBuilder, PublishOptions, Rows};
 pub use error::Error;
+pub use mirror::{Mirror, MirrorError};
+pub use partition::{Partitioning, Partitions};
 pub use psi_filter::Kind as FilterKind;
-pub use psi_oprf::{GroupName, Protocol, gc::Cipher, rsa::Bits as RsaBits};
+pub use psi_oprf::{GroupName, Protocol, backends, gc::Cipher, rsa::Bits as RsaBits};
 pub use psi_records::{Items, KeyShape, Kind, Region, Unusable};
 #[cfg(feature = "server")]
-pub use psi_store::Outcome;
+pub use psi_store::{Destination, Directory, Outcome, Published};
 #[cfg(feature = "server")]
 pub use psi_transport::Identity;
-pub use psi_transport::{Address, Stream, Token};
-pub use refusal::{Refusal, Resource};
+pub use psi_transport::{Address, Pin, Stream, Token};
+pub use refusal::{Refusal, Resource, Scope};
+#[cfg(feature = "s3")]
+pub use s3::Bucket;
 #[cfg(feature = "server")]
-pub use server::{Acceptor, Access, Account, Caller, Listening, Server};
+pub use server::{
+    Acceptor, Access, Account, Caller, Hosting, Limits, Listening, LookupTables, Server, State,
+    TableSource, TokenInfo, Tokens,
+};

@@ -41,21 +41,31 @@ mod cache;
 #[cfg(feature = "database")]
 mod database;
 mod error;
+#[cfg(feature = "database")]
+mod ledger;
 mod manifest;
 mod piece;
 mod pool;
 mod private_file;
+#[cfg(feature = "database")]
+mod publication;
 mod route;
+mod seal;
 mod shelf;
 mod span;
 mod table;
 
 pub use cache::{Cache, Hit, Snapshot, Step, Synchronizer, Want};
 #[cfg(feature = "database")]
-pub use database::{Description, Epoch, Outcome, Sorted, Sorter, Store, Writer};
+pub use database::{Description, Epoch, Export, Outcome, Published, Sorted, Sorter, Store, Writer};
 pub use error::Error;
+#[cfg(feature = "database")]
+pub use ledger::{Charge, Ledger, Verdict};
 pub use manifest::{Manifest, Shape};
 pub use piece::{Id, PieceRef};
 pub use pool::{Claim, Filling, Pool, Pools, Spent};
 pub use private_file::PrivateFile;
+#[cfg(feature = "database")]
+pub use publication::{Destination, Directory, Publication};
 pub use route::{Leg, Route, ValueChanges};
+pub use seal::{Seal, TableName};

@@ -3,7 +3,10 @@
 use std::{
     marker::PhantomData,
     ops::{Add, Sub},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use bytes::Bytes;
@@ -11,9 +14,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    Error, Stream, Token,
+    Error, Stream, Supervisor, Token,
     driver::{self, Frame, Side},
     greeting,
+    supervisor::tie,
 };
 
 /// Frames that may wait in each direction, so that bytes move while the owner computes.
@@ -34,6 +38,7 @@ pub struct Connection<Out, In> {
 pub struct Sender<M> {
     frames: mpsc::Sender<Frame>,
     bytes: AtomicU64,
+    supervisor: Option<Weak<dyn Supervisor>>,
     message: PhantomData<fn(M)>,
 }
 
@@ -58,7 +63,7 @@ impl<Out: Serialize, In: DeserializeOwned> Connection<Out, In> {
     /// Greets the server at the other end of a stream that is already confidential and
     /// authenticated. Frames received may have up to `body_limit` bytes of body.
     pub fn open(stream: impl Stream, token: Option<&Token>, body_limit: usize) -> Self {
-        Self::start(stream, Side::Client, greeting::client(token), body_limit)
+        Self::start(stream, Side::Client, greeting::client(token), body_limit, None)
     }
 
     /// The traffic so far.
@@ -72,14 +77,26 @@ impl<Out: Serialize, In: DeserializeOwned> Connection<Out, In> {
         _ = self.flushed.await;
     }
 
-    pub(crate) fn start(stream: impl Stream, side: Side, greeting: Vec<u8>, limit: usize) -> Self {
+    pub(crate) fn start(
+        stream: impl Stream,
+        side: Side,
+        greeting: Vec<u8>,
+        limit: usize,
+        supervisor: Option<Arc<dyn Supervisor>>,
+    ) -> Self {
         let (to_driver, outgoing) = mpsc::channel(QUEUE);
         let (incoming, from_driver) = mpsc::channel(QUEUE);
         let (done, flushed) = oneshot::channel();
-        let ends = driver::Ends { outgoing, incoming, done };
+        let weak = supervisor.as_ref().map(Arc::downgrade);
+        let ends = driver::Ends { outgoing, incoming, done, supervisor };
         tokio::spawn(driver::run(stream, side, greeting, limit, ends));
         Self {
-            sender: Sender { frames: to_driver, bytes: 0.into(), message: PhantomData },
+            sender: Sender {
+                frames: to_driver,
+                bytes: 0.into(),
+                supervisor: weak,
+                message: PhantomData,
+            },
             receiver: Receiver { frames: from_driver, bytes: 0, message: PhantomData },
             flushed,
         }
@@ -92,7 +109,9 @@ impl<M: Serialize> Sender<M> {
     /// A broken connection gives [`Error::Closed`]; the receiver then has the cause.
     pub async fn send(&self, message: &M, body: impl Into<Bytes>) -> Result<(), Error> {
         let message = postcard::to_allocvec(message).map_err(|_| Error::Malformed)?;
-        let frame = Frame::new(message, body.into())?;
+        let (body, supervisor) = (body.into(), self.supervisor.as_ref().and_then(Weak::upgrade));
+        let guard = supervisor.map(|supervisor| supervisor.frame(body.len()));
+        let frame = Frame::new(message, tie(body, guard))?;
         self.bytes.fetch_add(frame.len(), Relaxed);
         self.frames.send(frame).await.map_err(|_| Error::Closed)
     }

@@ -4,7 +4,10 @@
 //! then the message and the body. A frame with neither is a keep-alive.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -16,8 +19,9 @@ use tokio::{
 };
 
 use crate::{
-    Error, Stream,
+    Error, Stream, Supervisor,
     greeting::{self, LINGER},
+    supervisor::tie,
 };
 
 /// How long a peer may be silent before it counts as dead.
@@ -43,6 +47,7 @@ pub(crate) struct Ends {
     pub(crate) incoming: mpsc::Sender<Result<Frame, Error>>,
     /// Dropped when writing has ended.
     pub(crate) done: oneshot::Sender<()>,
+    pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl Frame {
@@ -66,11 +71,22 @@ impl Frame {
 }
 
 pub(crate) async fn run(stream: impl Stream, side: Side, hello: Vec<u8>, limit: usize, ends: Ends) {
-    let Ends { outgoing, incoming, done } = ends;
+    match ends.supervisor.clone() {
+        None => drive(stream, side, hello, limit, ends).await,
+        Some(supervisor) => tokio::select! {
+            () = drive(stream, side, hello, limit, ends) => {}
+            () = supervisor.cut() => {}
+        },
+    }
+}
+
+async fn drive(stream: impl Stream, side: Side, hello: Vec<u8>, limit: usize, ends: Ends) {
+    let Ends { outgoing, incoming, done, supervisor } = ends;
+    let supervisor = supervisor.as_deref();
     let (reader, writer) = split(stream);
     let heard = AtomicBool::new(false);
-    let mut reader = Reader { stream: reader, heard: &heard };
-    let writer = Writer { stream: writer, heard: &heard };
+    let mut reader = Reader { stream: reader, heard: &heard, supervisor };
+    let writer = Writer { stream: writer, heard: &heard, supervisor };
 
     // Silence ends both directions. After any other fault the opposite direction goes on: it may
     // carry the reason, to the peer or from it.
@@ -99,6 +115,7 @@ struct Reader<'a, R> {
     stream: R,
     /// Set whenever bytes arrive.
     heard: &'a AtomicBool,
+    supervisor: Option<&'a dyn Supervisor>,
 }
 
 impl<R: AsyncRead + Unpin> Reader<'_, R> {
@@ -131,9 +148,11 @@ impl<R: AsyncRead + Unpin> Reader<'_, R> {
         })?;
         header.extend(self.bytes(HEADER - 1).await?);
         let mut header = header.as_slice();
-        let (message, body) = (header.get_u16().into(), header.get_u32() as usize);
+        let (message, body) = (usize::from(header.get_u16()), header.get_u32() as usize);
         check_length(body, limit)?;
-        Ok(Frame { message: self.bytes(message).await?, body: self.bytes(body).await?.into() })
+        let guard = self.supervisor.filter(|_| message + body > 0).map(|one| one.frame(body));
+        let message = self.bytes(message).await?;
+        Ok(Frame { message, body: tie(self.bytes(body).await?.into(), guard) })
     }
 
     async fn bytes(&mut self, length: usize) -> Result<Vec<u8>, Error> {
@@ -152,6 +171,7 @@ impl<R: AsyncRead + Unpin> Reader<'_, R> {
 struct Writer<'a, W> {
     stream: W,
     heard: &'a AtomicBool,
+    supervisor: Option<&'a dyn Supervisor>,
 }
 
 impl<W: AsyncWrite + Unpin> Writer<'_, W> {
@@ -166,6 +186,9 @@ impl<W: AsyncWrite + Unpin> Writer<'_, W> {
             timeout(KEEP_ALIVE, outgoing.recv()).await.unwrap_or_else(|_| Some(Frame::default()))
         {
             self.write(frame.into_wire()).await?;
+        }
+        if let Some(message) = self.supervisor.and_then(Supervisor::farewell) {
+            self.write(Frame::new(message, Bytes::new())?.into_wire()).await?;
         }
         patiently(self.heard, self.stream.shutdown()).await
     }

@@ -4,7 +4,7 @@
 //! says whether a token follows, and the token. Neither waits for the other, so the greeting
 //! costs no round trip.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
@@ -12,7 +12,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Connection, Error, IDLE_TIMEOUT, Stream, Token, driver::Side};
+use crate::{Connection, Error, IDLE_TIMEOUT, Stream, Supervisor, Token, driver::Side};
 
 pub(crate) const VERSION: u16 = 1;
 const MAGIC: [u8; 4] = *b"PSI\0";
@@ -56,7 +56,16 @@ impl<S: Stream> Greeting<S> {
         self,
         body_limit: usize,
     ) -> Connection<Out, In> {
-        Connection::start(self.stream, Side::Server, server(), body_limit)
+        Connection::start(self.stream, Side::Server, server(), body_limit, None)
+    }
+
+    /// Likewise, under a supervisor.
+    pub fn supervised<Out: Serialize, In: DeserializeOwned>(
+        self,
+        body_limit: usize,
+        supervisor: Arc<dyn Supervisor>,
+    ) -> Connection<Out, In> {
+        Connection::start(self.stream, Side::Server, server(), body_limit, Some(supervisor))
     }
 }
 

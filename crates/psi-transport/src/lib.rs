@@ -30,18 +30,20 @@ mod greeting;
 #[cfg(feature = "server")]
 mod identity;
 pub mod link;
+mod supervisor;
 mod tls;
 mod token;
 
 pub use address::{Address, AddressError};
 pub use connection::{Connection, Receiver, Sender, Traffic};
-pub use dial::dial;
+pub use dial::{dial, dial_and_identify};
 pub use driver::IDLE_TIMEOUT;
 pub use error::Error;
 pub use greeting::Greeting;
 #[cfg(feature = "server")]
 pub use identity::Identity;
-pub use tls::Pin;
+pub use supervisor::Supervisor;
+pub use tls::{Pin, provider};
 pub use token::Token;
 
 use tokio::io::{AsyncRead, AsyncWrite};

@@ -29,12 +29,12 @@ impl Pin {
 /// How the handshake reports a key that is not the pinned one.
 pub(crate) const WRONG_PIN: CertificateError = CertificateError::ApplicationVerificationFailure;
 
-/// ring, because it cross-compiles to Android with a plain C compiler.
+/// The TLS cryptography: ring, because it cross-compiles to Android with a plain C compiler.
 ///
 /// rustls deprecates it for having no post-quantum key exchange, which the protocols inside the
 /// channel do not have either.
 #[allow(deprecated)]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     use ring::cipher_suite::{
         TLS13_AES_128_GCM_SHA256, TLS13_AES_256_GCM_SHA384, TLS13_CHACHA20_POLY1305_SHA256,
     };

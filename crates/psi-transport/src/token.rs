@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use zeroize::ZeroizeOnDrop;
 
@@ -13,6 +14,11 @@ impl Token {
     /// Takes 16 secret random bytes.
     pub fn new(secret: [u8; 16]) -> Self {
         Self(secret)
+    }
+
+    /// A hash to store in its place.
+    pub fn digest(&self) -> [u8; 32] {
+        Sha256::new_with_prefix("psi token v1").chain_update(self.0).finalize().into()
     }
 
     pub(crate) fn expose(&self) -> &[u8; 16] {

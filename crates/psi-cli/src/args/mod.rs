@@ -3,8 +3,12 @@
 mod client;
 mod db;
 mod input;
+mod listen;
+mod lookup;
+mod ole;
 mod server;
 mod set;
+mod token;
 
 use std::num::NonZero;
 
@@ -12,8 +16,12 @@ use clap::{Parser, Subcommand};
 pub(crate) use client::ClientArgs;
 pub(crate) use db::{ChangeArgs, DbCommand};
 pub(crate) use input::InputArgs;
-pub(crate) use server::{ListenArgs, Reveal, ServerArgs};
+pub(crate) use listen::{ListenArgs, LogFormat};
+pub(crate) use lookup::{LookupArgs, LookupServerArgs, PublishArgs};
+pub(crate) use ole::{DealerArgs, OleArgs, Tuples};
+pub(crate) use server::{Reveal, ServerArgs};
 pub(crate) use set::{ProtocolArgs, SetArgs};
+pub(crate) use token::{TokenCommand, TokenPlace};
 
 /// Private set intersection: a client learns which of its items are in a server's set, and neither
 /// side learns the other's remaining items.
@@ -30,6 +38,10 @@ pub(crate) struct Cli {
     /// Print only results and errors
     #[arg(long, short, global = true, help_heading = "General")]
     pub(crate) quiet: bool,
+
+    /// With --version, name the instruction sets in use; PSI_BACKEND limits them
+    #[arg(long = "verbose", requires = "version")]
+    _verbose: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -51,6 +63,13 @@ pub(crate) enum Command {
     /// Keep a set in a durable database, so that its setup happens once
     #[command(subcommand)]
     Db(Box<DbCommand>),
+    /// Answer private lookups in a published set, without its key or its items
+    LookupServer(Box<LookupServerArgs>),
+    /// Deal tuples to both sides of --protocol ole, as a third party that sees no item
+    Dealer(Box<DealerArgs>),
+    /// Give clients tokens of their own, and revoke them
+    #[command(subcommand)]
+    Token(Box<TokenCommand>),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(psi-cli completions bash)")]
     Completions {
@@ -75,7 +94,7 @@ pub(crate) struct DemoArgs {
 
 impl Command {
     pub(crate) fn serves(&self) -> bool {
-        !matches!(self, Self::Client(_) | Self::Db(_) | Self::Completions { .. })
+        !matches!(self, Self::Client(_) | Self::Db(_) | Self::Token(_) | Self::Completions { .. })
     }
 }
 

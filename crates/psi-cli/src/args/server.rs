@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, ValueEnum};
 
-use super::{InputArgs, SetArgs};
+use super::{InputArgs, ListenArgs, SetArgs};
 
 /// A database has its settings already.
-const BUILD_OPTIONS: [&str; 19] = [
+const BUILD_OPTIONS: &[&str] = &[
+    "partition_by_country",
+    "partition_column",
     "column",
     "region",
     "hash_passwords",
@@ -52,9 +54,13 @@ pub(crate) struct ServerArgs {
     #[arg(long, value_name = "FILE", requires = "share_result")]
     pub(crate) output: Option<PathBuf>,
 
-    /// Where to keep clients' precomputation; not in a backup [default: the user's state directory]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) state: Option<PathBuf>,
+    /// Send clients to this HTTP server for the snapshot; it serves what db publish wrote
+    #[arg(long, value_name = "URL", conflicts_with = "input")]
+    pub(crate) mirror: Option<String>,
+
+    /// How long after a change clients may use lookup servers that lack it [default: 600]
+    #[arg(long, value_name = "SECONDS", conflicts_with = "input")]
+    pub(crate) max_lag: Option<u64>,
 
     #[command(flatten)]
     pub(crate) listen: ListenArgs,
@@ -64,6 +70,9 @@ pub(crate) struct ServerArgs {
 
     #[command(flatten)]
     pub(crate) settings: SetArgs,
+
+    #[command(flatten)]
+    pub(crate) ole: super::OleArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -71,38 +80,6 @@ Examples:
   psi-cli server --input users.txt
   psi-cli server --input customers.csv --column email --label-column tier
   psi-cli server --db users.db --listen 0.0.0.0:7740 --advertise psi.example.org";
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Access")]
-pub(crate) struct ListenArgs {
-    /// Where to listen; port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7740")]
-    pub(crate) listen: String,
-
-    /// The host to put into the address, where clients know this machine by another name
-    #[arg(long, value_name = "HOST")]
-    pub(crate) advertise: Option<String>,
-
-    /// Write the address to this private file, and print it without its token
-    #[arg(long, value_name = "FILE")]
-    pub(crate) address_file: Option<PathBuf>,
-
-    /// Admit clients that have no token
-    #[arg(long)]
-    pub(crate) public: bool,
-
-    /// Items a day for a token or an anonymous address [default: 10000000 and 50000]
-    #[arg(long, value_name = "ITEMS")]
-    pub(crate) budget: Option<u64>,
-
-    /// Use this PEM certificate chain rather than the server's own certificate
-    #[arg(long, value_name = "FILE")]
-    pub(crate) tls_cert: Option<PathBuf>,
-
-    /// The certificate's PEM private key [default: in the certificate's file]
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    pub(crate) tls_key: Option<PathBuf>,
-}
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Reveal {

@@ -1,19 +1,18 @@
 //! What every kind of server does: take its port, announce its address, run until a signal.
 
 use std::{
-    fs,
     io::{Write, stdout},
     net::TcpListener,
-    path::Path,
+    path::PathBuf,
 };
 
-use anyhow::{Context, Result, bail};
-use psi_service::{Address, Identity, Listening};
+use anyhow::{Result, bail};
+use psi_service::{Address, Hosting, Server, State, Tokens};
 
 use crate::{args::ListenArgs, console::Console, failure::Usage, output::Output};
 
-/// Finds what is wrong with the flags before a long setup, and reads the operator's certificate.
-pub(super) fn prepare(args: &ListenArgs) -> Result<Option<Identity>> {
+/// Finds what is wrong with the flags before a long setup, and starts the log.
+pub(super) fn prepare(args: &ListenArgs, console: Console) -> Result<Hosting> {
     if let Err(cause) = TcpListener::bind(&args.listen) {
         bail!(psi_service::Error::Listen { address: args.listen.clone(), cause });
     }
@@ -21,14 +20,43 @@ pub(super) fn prepare(args: &ListenArgs) -> Result<Option<Identity>> {
         bail!(Usage::new("--advertise takes a host name or an IP address, with or without a port"));
     }
     args.address_file.as_deref().map(Output::check).transpose()?;
-    let Some(chain) = &args.tls_cert else { return Ok(None) };
-    let read =
-        |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-    Ok(Some(Identity::from_pem(&read(chain)?, &read(args.tls_key.as_ref().unwrap_or(chain))?)?))
+    console.start_log(args.operation.log_format);
+    // If the limit stays low, the server takes fewer connections and logs how many.
+    _ = rlimit::increase_nofile_limit(u64::MAX);
+
+    let mut hosting = Hosting::default().public(args.public).proxy_protocol(args.proxy_protocol);
+    hosting = hosting.limits(args.operation.limits());
+    hosting = args.budget.into_iter().fold(hosting, Hosting::budget);
+    hosting = args.anonymous_budget.into_iter().fold(hosting, Hosting::anonymous_budget);
+    hosting = args.tokens.iter().map(Tokens::directory).fold(hosting, Hosting::tokens);
+    hosting = args.operation.metrics.iter().fold(hosting, Hosting::metrics);
+    if let Some(url) = args.operation.state_url() {
+        hosting = hosting.state(State::valkey(url).map_err(|error| Usage(error.to_string()))?);
+    } else if let Some(directory) = args.operation.state_directory() {
+        hosting = hosting.state(State::directory(directory));
+    } else if (args.public || args.tokens.is_some()) && !args.listen.ends_with(":0") {
+        // Anonymous addresses and named tokens outlive a server's key, so its port stands for it.
+        let port = args.listen.rsplit(':').next().unwrap_or_default();
+        hosting = default_state(hosting, args, &format!("port-{port}"));
+    }
+    let Some(chain) = args.tls_cert.clone() else { return Ok(hosting) };
+    Ok(hosting.certificate_files(chain.clone(), args.tls_key.clone().unwrap_or(chain))?)
+}
+
+/// Keeps the state in the user's directory for a server of this name, unless `--state` is given.
+pub(super) fn default_state(hosting: Hosting, args: &ListenArgs, name: &str) -> Hosting {
+    let directory = state_directory(name).filter(|_| args.operation.state.is_none());
+    directory.map(State::directory).into_iter().fold(hosting, Hosting::state)
+}
+
+/// Outside the database, so that a backup of that never holds a spent counter.
+pub(super) fn state_directory(name: &str) -> Option<PathBuf> {
+    Some(dirs::state_dir().or_else(dirs::cache_dir)?.join("psi").join("servers").join(name))
 }
 
 /// The first signal lets running sessions finish; a second one ends them.
-pub(super) async fn serve(server: Listening, args: &ListenArgs, console: Console) -> Result<()> {
+pub(super) async fn serve(server: Server, args: &ListenArgs, console: Console) -> Result<()> {
+    let server = server.listen(&args.listen).await?;
     let (mut first, mut second) = (Signals::new()?, Signals::new()?);
     announce(server.address().clone(), args, console)?;
     let impatient = async {

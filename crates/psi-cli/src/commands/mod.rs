@@ -2,9 +2,13 @@
 
 mod client;
 mod db;
+mod dealer;
 mod demo;
 mod listen;
+mod lookup;
+mod ole;
 mod server;
+mod token;
 
 use std::io::Write;
 
@@ -22,6 +26,9 @@ pub(crate) async fn run(command: Command, console: Console) -> Result<()> {
         Command::Server(args) => server::run(*args, console).await,
         Command::Client(args) => client::run(*args, console).await,
         Command::Db(command) => db::run(*command, console).await,
+        Command::LookupServer(args) => lookup::serve(*args, console).await,
+        Command::Dealer(args) => dealer::run(*args, console).await,
+        Command::Token(command) => token::run(*command, console).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "psi-cli", &mut script);

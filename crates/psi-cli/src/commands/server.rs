@@ -3,12 +3,13 @@
 use std::{
     fs::OpenOptions,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::Path,
     sync::Mutex,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
-use psi_service::{Database, Items, KeyShape, Server};
+use psi_service::{Database, DatabaseBuilder, Items, KeyShape, Server};
 
 use super::{db, listen};
 use crate::{
@@ -29,28 +30,47 @@ pub(super) async fn run(args: ServerArgs, console: Console) -> Result<()> {
     if args.input.iter().zip(&args.output).any(|(input, output)| is_same_file(input, output)) {
         bail!(Usage::new("--output is the input file; choose another"));
     }
-    let builder = args.settings.protocol.builder()?;
-    let identity = listen::prepare(&args.listen)?;
+    let ole = args.settings.is_ole()?;
+    if !ole && (args.ole.dealer.is_some() || args.ole.tuples.is_some()) {
+        bail!(Usage::new("--dealer and --tuples need --protocol ole"));
+    }
+    let builder = (!ole).then(|| args.settings.protocol.builder()).transpose()?;
+    let mirror = args.mirror.as_deref().map(super::lookup::parse_mirror).transpose()?;
+    let mut hosting = listen::prepare(&args.listen, console)?;
     let results = args.share_result.then(|| open_results(args.output.as_deref())).transpose()?;
 
+    let (server, key_shape) = match builder {
+        Some(builder) => database_server(builder, &args, console).await?,
+        None => super::ole::server(&args, console).await?,
+    };
+    if args.db.is_some() {
+        hosting = listen::default_state(hosting, &args.listen, &server.name());
+    }
+    let mut server = server.hosting(hosting).count_only(count_only);
+    server = mirror.into_iter().fold(server, Server::mirror);
+    server = args.max_lag.map(Duration::from_secs).into_iter().fold(server, Server::max_lag);
+    if let Some(results) = results {
+        server = server.share_result(move |items| write_results(&results, &key_shape, &items));
+    }
+    listen::serve(server, &args.listen, console).await
+}
+
+async fn database_server(
+    builder: DatabaseBuilder,
+    args: &ServerArgs,
+    console: Console,
+) -> Result<(Server, KeyShape)> {
     let database = match (&args.input, &args.db) {
-        (Some(input), _) => db::build(builder, input, &args.read, &args.settings, console).await?,
+        (Some(input), _) => {
+            let (builder, rows) = db::prepare(builder, input, &args.read, &args.settings, console)?;
+            builder.build(rows).await?
+        }
         (None, Some(directory)) => Database::open(directory).await?,
         (None, None) => unreachable!("the parser requires one"),
     };
     let info = database.info();
     console.say(format_args!("serving {}", db::summary(&info)));
-    console.start_log();
-
-    let mut server = Server::new(database).public(args.listen.public).count_only(count_only);
-    server = args.listen.budget.into_iter().fold(server, Server::budget);
-    server = identity.into_iter().fold(server, Server::identity);
-    let default_state = args.db.as_ref().and_then(|_| state_directory(&server.name()));
-    server = args.state.or(default_state).into_iter().fold(server, Server::state_directory);
-    if let Some(results) = results {
-        server = server.share_result(move |items| write_results(&results, &info.key_shape, &items));
-    }
-    listen::serve(server.listen(&args.listen.listen).await?, &args.listen, console).await
+    Ok((Server::new(database), info.key_shape))
 }
 
 type Results = Mutex<Box<dyn Write + Send>>;
@@ -65,9 +85,4 @@ fn write_results(results: &Results, shape: &KeyShape, items: &Items) -> io::Resu
     let lines: String = items.iter().map(|item| shape.display(item) + "\n").collect();
     let mut results = results.lock().map_err(|_| io::Error::other("an earlier write failed"))?;
     results.write_all(lines.as_bytes())
-}
-
-/// Outside the database, so that a backup of that never holds a spent counter.
-fn state_directory(server: &str) -> Option<PathBuf> {
-    Some(dirs::state_dir().or_else(dirs::cache_dir)?.join("psi").join("servers").join(server))
 }

@@ -4,6 +4,9 @@
 mod database;
 mod guides;
 mod job;
+mod lookups;
+mod ole;
+mod operation;
 mod precompute;
 mod support;
 

@@ -2,21 +2,29 @@
 
 mod builder;
 mod ingest;
+mod publish;
 mod rows;
+mod runs;
 mod served;
 
 use std::{
+    collections::VecDeque,
     path::Path,
     sync::{Arc, Mutex, PoisonError, RwLock},
+    time::{Duration, Instant},
 };
 
 pub use builder::DatabaseBuilder;
-use psi_store::{Outcome, Store, Writer};
+use psi_store::{Id, Outcome, Store, Writer};
+pub use publish::PublishOptions;
 pub use rows::{Batch, Rows};
 pub(crate) use served::Served;
 
 use self::ingest::{Target, ingest};
 use crate::{Error, Info, compute::blocking, steps::Responder};
+
+/// The superseded epochs that are remembered: an hour of them, at five a second.
+const HISTORY: usize = 18_000;
 
 /// A set of items, in a directory or in memory. It holds no item in the clear. Clones share it.
 ///
@@ -28,9 +36,12 @@ pub struct Database(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     store: Store,
+    tokens: crate::Tokens,
     current: RwLock<Arc<Served>>,
     /// Keeps a slow refresh from putting an older epoch back.
     refreshing: Mutex<()>,
+    /// The manifests of earlier epochs, newest first, and when each stopped being served.
+    superseded: Mutex<VecDeque<(Id, Instant)>>,
 }
 
 impl Database {
@@ -61,8 +72,8 @@ impl Database {
     pub async fn add(&self, rows: impl Into<Rows>) -> Result<Outcome, Error> {
         let rows = rows.into();
         self.change(|writer, served, store| {
-            let ([sorted], count) = ingest(writer, rows, [Target::new(&served.keys)])?;
-            served.check_data_limit(store, 0, count)?;
+            let ([sorted], count) = ingest(|len| writer.sorter(len), rows, [Target::new(served)])?;
+            served.check_data_limit(store, count)?;
             Ok(writer.add(&sorted)?)
         })
         .await
@@ -72,8 +83,14 @@ impl Database {
     pub async fn remove(&self, rows: impl Into<Rows>) -> Result<Outcome, Error> {
         let rows = rows.into();
         self.change(|writer, served, _| {
-            let ([sorted], _) = ingest(writer, rows, [Target::new(&served.keys).keys_only()])?;
-            Ok(writer.remove(&sorted)?)
+            let ([sorted], count) =
+                ingest(|len| writer.sorter(len), rows, [Target::new(served).keys_only()])?;
+            let outcome = writer.remove(&sorted)?;
+            // In a set that a column splits, each item was looked for in every partition.
+            Ok(Outcome {
+                unchanged: outcome.unchanged.min(count.saturating_sub(outcome.removed)),
+                ..outcome
+            })
         })
         .await
     }
@@ -86,8 +103,11 @@ impl Database {
         let rows = rows.into();
         self.change(|writer, served, _| {
             let new = served.keys.rotated()?;
-            let ([old_rows, new_rows], _) =
-                ingest(writer, rows, [Target::new(&served.keys), Target::new(&new)])?;
+            let ([old_rows, new_rows], _) = ingest(
+                |len| writer.sorter(len),
+                rows,
+                [Target::new(served), Target::under(&new, &served.partitions)],
+            )?;
             let Outcome { added: extra, removed: missing, changed, .. } =
                 writer.compare(&old_rows)?;
             if extra + missing + changed > 0 {
@@ -109,6 +129,11 @@ impl Database {
         Responder(self.current())
     }
 
+    /// The named tokens that are kept in the database's directory, and that its servers admit.
+    pub fn tokens(&self) -> crate::Tokens {
+        self.0.tokens.clone()
+    }
+
     pub(crate) fn store(&self) -> &Store {
         &self.0.store
     }
@@ -117,9 +142,19 @@ impl Database {
         Arc::clone(&self.0.current.read().unwrap_or_else(PoisonError::into_inner))
     }
 
+    /// Whether the epoch with this manifest is being served, or was less than this long ago.
+    pub(crate) fn served_within(&self, manifest: Id, time: Duration) -> bool {
+        let superseded = self.0.superseded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = superseded.iter().take_while(|(_, until)| until.elapsed() < time);
+        self.current().epoch.id() == manifest || recent.any(|(id, _)| *id == manifest)
+    }
+
     fn load(store: Store) -> Result<Self, Error> {
         let current = RwLock::new(Served::new(store.load(None)?, None)?.into());
-        Ok(Self(Arc::new(Inner { store, current, refreshing: Mutex::default() })))
+        let (refreshing, superseded) = Default::default();
+        let tokens = store.location().map(|path| crate::Tokens::directory(path.join("tokens")));
+        let tokens = tokens.unwrap_or_else(crate::Tokens::memory);
+        Ok(Self(Arc::new(Inner { store, tokens, current, refreshing, superseded })))
     }
 
     fn latest(&self) -> Result<Arc<Served>, Error> {
@@ -127,6 +162,9 @@ impl Database {
         let earlier = self.current();
         if !self.store().is_latest(&earlier.epoch)? {
             let latest = Served::new(self.store().load(Some(&earlier.epoch))?, Some(&earlier))?;
+            let mut superseded = self.0.superseded.lock().unwrap_or_else(PoisonError::into_inner);
+            superseded.truncate(HISTORY - 1);
+            superseded.push_front((earlier.epoch.id(), Instant::now()));
             *self.0.current.write().unwrap_or_else(PoisonError::into_inner) = latest.into();
         }
         Ok(self.current())

@@ -1,6 +1,6 @@
 //! An epoch with its secrets decoded.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use psi_oprf::{Key, Protocol, commutative::Exponent};
 use psi_store::{Description, Epoch, Shape, Store};
@@ -13,6 +13,7 @@ use crate::{Error, Info, about::About};
 pub(crate) struct Served {
     pub(crate) epoch: Epoch,
     pub(crate) keys: Keys,
+    pub(crate) partitions: BTreeSet<u16>,
 }
 
 /// Everything about a set that only a rebuild or a rotation changes.
@@ -44,25 +45,27 @@ impl Served {
                 Keys::new(about.protocol.key(key)?, about, manifest.shape, (*identity).into())?
             }
         };
-        Ok(Self { epoch, keys })
+        Ok(Self { partitions: manifest.partitions(), epoch, keys })
     }
 
     pub(crate) fn info(&self) -> Info {
         self.keys.about.info(self.epoch.manifest())
     }
 
-    /// For a cipher with a data limit: durably counts the items about to be answered, and checks
-    /// that those, earlier ones and all that enter the set stay within it.
-    pub(crate) fn check_data_limit(
-        &self,
-        store: &Store,
-        answering: u64,
-        adding: u64,
-    ) -> Result<(), Error> {
-        let Some(limit) = self.keys.key.data_limit() else { return Ok(()) };
-        let answered = store.count_uses(&self.epoch, answering)?;
-        let total = answered.saturating_add(self.epoch.ever_added()).saturating_add(adding);
-        if total > limit { Err(Error::DataLimit(limit)) } else { Ok(()) }
+    /// For a cipher with a data limit: checks that these items can enter the set within it.
+    pub(crate) fn check_data_limit(&self, store: &Store, adding: u64) -> Result<(), Error> {
+        match self.keys.key.data_limit() {
+            Some(_) => self.check_uses(store.raise_uses(&self.epoch, 0)?.saturating_add(adding)),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that so many uses of the key, and all items that ever entered the set, are within
+    /// its data limit.
+    pub(crate) fn check_uses(&self, uses: u64) -> Result<(), Error> {
+        let total = uses.saturating_add(self.epoch.ever_added());
+        let passed = self.keys.key.data_limit().filter(|&limit| total > limit);
+        passed.map_or(Ok(()), |limit| Err(Error::DataLimit(limit)))
     }
 }
 

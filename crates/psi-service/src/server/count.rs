@@ -8,7 +8,7 @@ use std::sync::Arc;
 use psi_oprf::commutative::Exponent;
 use rand::seq::SliceRandom;
 
-use super::outbox::Outbox;
+use super::{door::Guest, outbox::Outbox, seats::Hold};
 use crate::{Error, compute::blocking, database::Served};
 
 /// The most bytes of elements that a client may send: they all wait in memory.
@@ -21,12 +21,18 @@ pub(super) const NEEDS_COMMUTATIVE: Error =
 #[derive(Default)]
 pub(super) struct Counting {
     collected: Vec<u8>,
+    held: Option<Hold>,
     answered: bool,
 }
 
 impl Counting {
     /// Gives the number of items in the body.
-    pub(super) fn collect(&mut self, served: &Served, body: &[u8]) -> Result<u64, Error> {
+    pub(super) fn collect(
+        &mut self,
+        served: &Served,
+        body: &[u8],
+        guest: &Guest,
+    ) -> Result<u64, Error> {
         let element_len = served.keys.exponent.as_ref().ok_or(NEEDS_COMMUTATIVE)?.element_len();
         if !body.len().is_multiple_of(element_len) {
             return Err(Error::Unexpected("part of an element"));
@@ -37,12 +43,15 @@ impl Counting {
             ));
         }
         self.collected.extend(body);
+        self.held = None;
+        self.held = Some(guest.hold(self.collected.len() as u64));
         Ok((body.len() / element_len) as u64)
     }
 
     pub(super) async fn answer(
         &mut self,
         served: &Arc<Served>,
+        guest: &Guest,
         outbox: &Outbox,
     ) -> Result<(), Error> {
         // Each answer costs a pass over the whole set.
@@ -50,6 +59,9 @@ impl Counting {
             return Err(crate::wire::OUT_OF_TURN);
         }
         let key = served.keys.exponent.as_ref().ok_or(NEEDS_COMMUTATIVE)?;
+        let items = served.epoch.manifest().items;
+        guest.charge_pass(items).await?;
+        let _held = guest.hold(items * (key.element_len() + size_of::<usize>()) as u64);
         let [factor, product] = key.rerandomize(&mut rand::rng());
         let served = Arc::clone(served);
         send_shuffled(blocking(move || served.epoch.values()).await?, factor.into(), outbox)

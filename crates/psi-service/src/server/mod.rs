@@ -2,29 +2,54 @@
 
 mod access;
 mod budget;
+mod certificate;
 mod count;
+mod door;
+mod hosting;
+mod kept;
 mod listener;
+mod log;
+mod lookup;
+mod metrics;
+#[cfg(feature = "ole")]
+pub(crate) mod ole;
 mod outbox;
 mod pools;
+mod proxy;
+mod schedule;
+mod seats;
 mod session;
+mod state;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod vouch;
 
-use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 pub use access::{Access, Account, Caller};
 use async_trait::async_trait;
+pub use hosting::{Hosting, Limits};
 pub use listener::Listening;
-use psi_transport::{Identity, Stream, Token};
+pub use lookup::{LookupTables, TableSource};
+use psi_transport::{Pin, Stream, Token};
+pub(crate) use schedule::spawn;
+pub use state::State;
+pub use tokens::{TokenInfo, Tokens};
 use tokio::sync::Notify;
 
 use self::{
-    access::Builtin,
-    listener::{Door, Endpoint, Guest},
-    pools::KeptPools,
+    door::{Door, Endpoint, Guest},
+    hosting::Secret,
+    vouch::Publishing,
 };
 use crate::{
-    Database, Error, Items,
+    Database, Error, Items, Mirror,
     wire::{ServerLink, Terms},
 };
 
@@ -38,71 +63,88 @@ type ResultSink = Arc<dyn Fn(Items) -> std::io::Result<()> + Send + Sync>;
 /// By default only holders of its address may query, for ten million items a day in all.
 #[must_use]
 pub struct Server {
-    database: Database,
-    identity: Option<Identity>,
-    access: Option<Arc<dyn Access>>,
-    public: bool,
-    budget: Option<u64>,
-    state: Option<PathBuf>,
+    subject: Subject,
+    hosting: Hosting,
     count_only: bool,
     results: Option<ResultSink>,
+    publishing: Publishing,
+}
+
+enum Subject {
+    Database(Database),
+    Lookup(LookupTables),
+    #[cfg(feature = "ole")]
+    Ole(ole::Role),
 }
 
 /// A server that takes streams from the caller. Clones share budgets and pools.
 #[derive(Clone, Debug)]
-pub struct Acceptor(Door);
+pub struct Acceptor(Arc<Door>);
 
 /// What all sessions of a server share.
 struct Shared {
     database: Database,
     terms: Terms,
-    pools: KeptPools,
     results: Option<ResultSink>,
     data_limit_reached: Notify,
+    publishing: Publishing,
 }
 
 impl Server {
     /// A server with the default settings.
     pub fn new(database: Database) -> Self {
-        let (identity, access, budget, state, results) = (None, None, None, None, None);
-        Self {
-            database,
-            identity,
-            access,
-            public: false,
-            budget,
-            state,
-            count_only: false,
-            results,
-        }
+        Self::of(Subject::Database(database))
     }
 
-    /// Admits clients without a token, each network address with a budget of its own.
+    /// A lookup server. It has the same tokens, budgets and limits as any other.
+    pub fn lookup(tables: LookupTables) -> Self {
+        Self::of(Subject::Lookup(tables))
+    }
+
+    fn of(subject: Subject) -> Self {
+        let (hosting, count_only, results, publishing) = Default::default();
+        Self { subject, hosting, count_only, results, publishing }
+    }
+
+    /// Says who may use the server, how much, and where it keeps count. It replaces what the four
+    /// shorthands below have set.
+    pub fn hosting(self, hosting: Hosting) -> Self {
+        Self { hosting, ..self }
+    }
+
+    /// Short for [`Hosting::public`].
     pub fn public(self, public: bool) -> Self {
-        Self { public, ..self }
+        Self { hosting: self.hosting.public(public), ..self }
     }
 
-    /// The items that one token or one anonymous address may query in a day.
-    ///
-    /// The defaults are 10,000,000 and 50,000. Whoever can query can enumerate the set, and this
-    /// is the only defence.
+    /// Short for [`Hosting::budget`].
     pub fn budget(self, items_a_day: u64) -> Self {
-        Self { budget: Some(items_a_day), ..self }
+        Self { hosting: self.hosting.budget(items_a_day), ..self }
     }
 
-    /// Replaces the token and the budgets with the service's own authentication and accounting.
+    /// Short for [`Hosting::access`].
     pub fn access(self, access: impl Access) -> Self {
-        Self { access: Some(Arc::new(access)), ..self }
+        Self { hosting: self.hosting.access(access), ..self }
     }
 
-    /// Uses the operator's certificate rather than the database's own.
-    pub fn identity(self, identity: Identity) -> Self {
-        Self { identity: Some(identity), ..self }
-    }
-
-    /// Keeps clients' precomputed pools across restarts. Keep the directory out of backups.
+    /// Short for [`Hosting::state`] with [`State::directory`].
     pub fn state_directory(self, directory: impl Into<PathBuf>) -> Self {
-        Self { state: Some(directory.into()), ..self }
+        Self { hosting: self.hosting.state(State::directory(directory)), ..self }
+    }
+
+    /// Sends clients here for the snapshot. They come back for what the mirror does not deliver.
+    pub fn mirror(mut self, mirror: Mirror) -> Self {
+        self.publishing.mirror = Some(mirror);
+        self
+    }
+
+    /// How long after an epoch has been superseded clients may still use its lookup table.
+    ///
+    /// The default is ten minutes. It must cover the time from a change until the lookup servers
+    /// have it, and it bounds how far back they can lead a client.
+    pub fn max_lag(mut self, max_lag: Duration) -> Self {
+        self.publishing.max_lag = max_lag;
+        self
     }
 
     /// Tells clients only how many of their items match. It needs commutative Diffie-Hellman.
@@ -121,17 +163,36 @@ impl Server {
 
     /// Takes a `HOST:PORT`; port 0 picks a free one.
     pub async fn listen(self, address: &str) -> Result<Listening, Error> {
-        let identity = match self.identity.clone() {
-            Some(identity) => identity,
-            None => Identity::from_seed(&self.derive("psi tls key v1"))?,
-        };
-        let token = (!self.public && self.access.is_none()).then(|| self.token());
-        Listening::bind(address, identity, token, self.acceptor()?.0).await
+        let secret = self.secret();
+        let (hosting, endpoint) = self.into_parts()?;
+        Listening::bind(address, hosting, &secret, endpoint).await
     }
 
     /// For streams that the caller accepts, encrypts and authenticates itself.
     pub fn acceptor(self) -> Result<Acceptor, Error> {
-        if self.count_only && self.database.current().keys.exponent.is_none() {
+        let secret = self.secret();
+        let (hosting, endpoint) = self.into_parts()?;
+        Ok(Acceptor(Door::new(hosting, &secret, endpoint)))
+    }
+
+    /// The token that clients need by default. It persists with the database.
+    pub fn token(&self) -> Token {
+        self.secret().token()
+    }
+
+    /// The pin of the server's own certificate. It persists with the database.
+    pub fn pin(&self) -> Result<Pin, Error> {
+        Ok(self.secret().identity()?.pin())
+    }
+
+    /// Names the database without revealing anything, whatever its key or directory.
+    pub fn name(&self) -> String {
+        format!("{:.32}", psi_store::Id::of(&*self.secret().derive("psi server name v1")))
+    }
+
+    fn into_parts(self) -> Result<(Hosting, Arc<dyn Endpoint>), Error> {
+        let commutative = matches!(&self.subject, Subject::Database(database) if database.current().keys.exponent.is_some());
+        if self.count_only && !commutative {
             return Err(count::NEEDS_COMMUTATIVE);
         }
         if self.count_only && self.results.is_some() {
@@ -139,27 +200,38 @@ impl Server {
                 "a count has no result to share; choose one of the two",
             ));
         }
-        let builtin = || Arc::new(Builtin::new(self.token(), self.public, self.budget)) as _;
-        let access = self.access.clone().unwrap_or_else(builtin);
-        let Self { database, count_only, results, state, .. } = self;
-        let terms = Terms { count_only, accepts_result: results.is_some() };
-        let (pools, data_limit_reached) = (KeptPools::new(state), Notify::new());
-        let shared = Shared { database, terms, pools, results, data_limit_reached };
-        Ok(Acceptor(Door::new(Arc::new(shared), access)))
+        let replica = matches!(&self.subject, Subject::Database(database) if database.current().epoch.is_replica());
+        if replica && (self.count_only || self.results.is_some()) {
+            return Err(Error::Unsupported(
+                "counting and taking results need the whole set, which a replica lacks",
+            ));
+        }
+        let Self { subject, mut hosting, count_only, results, publishing } = self;
+        let names_mirror = publishing.mirror.is_some();
+        let terms = Terms { count_only, accepts_result: results.is_some(), names_mirror };
+        let endpoint: Arc<dyn Endpoint> = match subject {
+            Subject::Database(database) => {
+                hosting.tokens.get_or_insert_with(|| database.tokens());
+                let data_limit_reached = Notify::new();
+                Arc::new(Shared { database, terms, results, data_limit_reached, publishing })
+            }
+            Subject::Lookup(tables) => Arc::new(tables),
+            #[cfg(feature = "ole")]
+            Subject::Ole(role) => {
+                hosting.budgets.counts_bins = true;
+                role.endpoint(terms, results)
+            }
+        };
+        Ok((hosting, endpoint))
     }
 
-    /// The token that clients need by default. It persists with the database.
-    pub fn token(&self) -> Token {
-        Token::new(*self.derive("psi default token v1").first_chunk().expect("the hash is longer"))
-    }
-
-    /// Names the database without revealing anything, whatever its key or directory.
-    pub fn name(&self) -> String {
-        format!("{:.32}", psi_store::Id::of(&*self.derive("psi server name v1")))
-    }
-
-    fn derive(&self, purpose: &str) -> zeroize::Zeroizing<[u8; 32]> {
-        blake3::derive_key(purpose, &self.database.current().keys.identity[..]).into()
+    fn secret(&self) -> Secret {
+        match &self.subject {
+            Subject::Database(database) => Secret::new(&database.current().keys.identity),
+            Subject::Lookup(tables) => Secret::new(&tables.0.identity),
+            #[cfg(feature = "ole")]
+            Subject::Ole(role) => Secret::new(&role.identity),
+        }
     }
 }
 
@@ -172,7 +244,8 @@ impl Acceptor {
         stream: impl Stream,
         peer: Option<std::net::IpAddr>,
     ) -> Result<(), Error> {
-        self.0.serve(Box::new(stream), peer).await
+        let ticket = self.0.seats.arrive(&Account::anonymous(peer)).await;
+        self.0.serve(ticket, async { Ok((stream, peer)) }).await
     }
 }
 
@@ -182,23 +255,18 @@ impl Endpoint for Shared {
         session::run(self, link, guest).await
     }
 
+    fn gauges(&self) -> Vec<(&'static str, &'static str, u64)> {
+        let served = self.database.current();
+        let manifest = served.epoch.manifest();
+        vec![
+            ("epoch", "The epoch that is being served.", manifest.epoch),
+            ("set_items", "The items in the set.", manifest.items),
+        ]
+    }
+
     async fn upkeep(&self) -> Error {
-        let follow = async {
-            let mut last_fault = None;
-            loop {
-                tokio::time::sleep(REFRESH).await;
-                let fault = self.database.refresh().await.err().map(|error| error.to_string());
-                if let Some(error) = fault.as_ref().filter(|_| fault != last_fault) {
-                    tracing::warn!(
-                        error,
-                        "cannot load the latest epoch; still serving the last one"
-                    );
-                }
-                last_fault = fault;
-            }
-        };
         tokio::select! {
-            never = follow => never,
+            never = follow(REFRESH, || self.database.refresh()) => never,
             () = self.data_limit_reached.notified() => {
                 Error::DataLimit(self.database.current().keys.key.data_limit().unwrap_or_default())
             }
@@ -208,6 +276,27 @@ impl Endpoint for Shared {
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("database", &self.database).finish_non_exhaustive()
+        f.debug_struct("Server").field("hosting", &self.hosting).finish_non_exhaustive()
+    }
+}
+
+/// What these locks guard stays valid if a thread panics.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Looks for new epochs for ever. A fault is logged when it begins.
+async fn follow<F: Future<Output = Result<(), Error>>>(
+    period: Duration,
+    refresh: impl Fn() -> F,
+) -> Error {
+    let mut last_fault = None;
+    loop {
+        tokio::time::sleep(period).await;
+        let fault = refresh().await.err().map(|error| error.to_string());
+        if let Some(error) = fault.as_ref().filter(|_| fault != last_fault) {
+            tracing::warn!(error, "cannot load the latest epoch; still serving the last one");
+        }
+        last_fault = fault;
     }
 }

@@ -5,6 +5,7 @@ use futures_util::future::BoxFuture;
 use psi_transport::Receiver;
 use tokio::sync::mpsc;
 
+use super::schedule::SEAT;
 use crate::{
     Error, Refusal,
     compute::{blocking, compute, parallelism},
@@ -28,8 +29,10 @@ impl Outbox {
         work: impl FnOnce() -> Result<Vec<u8>, Error> + Send + 'static,
     ) -> Result<(), Error> {
         self.start(|| {
-            let body = compute(work);
-            async { Ok((Reply::Data, body.await?.into())) }
+            // A reply counts as memory while it waits for those before it.
+            let seat = SEAT.get();
+            let body = compute(move || work().map(|body| (seat.hold(body.len() as u64), body)));
+            async { Ok((Reply::Data, body.await?.1.into())) }
         })
         .await
     }
@@ -93,9 +96,12 @@ fn refusal(error: &Error) -> Refusal {
     match error {
         Error::Refused(refusal) => refusal.clone(),
         Error::DataLimit(_) => Refusal::DataLimit,
+        Error::State { .. } => Refusal::StateDown,
         Error::Transport(_) | Error::Oprf(_) | Error::Unexpected(_) | Error::Unsupported(_) => {
             Refusal::Invalid(error.to_string())
         }
+        #[cfg(feature = "ole")]
+        Error::Ole(_) => Refusal::Invalid(error.to_string()),
         _ => Refusal::Unavailable,
     }
 }

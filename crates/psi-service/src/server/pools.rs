@@ -1,50 +1,36 @@
 //! The server's side of the base phase.
 //!
 //! The server, not the client, picks each slot, and always the next one. A stored slot is recorded
-//! as spent on disk before anything is computed from it.
+//! as spent in the state before anything is computed from it.
 
-use std::{
-    collections::VecDeque,
-    ops::Range,
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use psi_oprf::base::{Layout, Offer, ServerPool, Ticket};
-use psi_store::{Filling, Pools, Spent};
-use tempfile::TempDir;
+use psi_store::Spent;
+use tokio::sync::Mutex;
 use zeroize::Zeroizing;
 
-use super::{listener::Guest, outbox::Outbox};
-use crate::{
-    Error, Refusal, Resource,
-    compute::{blocking, compute},
-    database::Served,
-    wire::{OUT_OF_TURN, POOL_ITEMS, POOL_LIFETIME, PoolName, Reply},
+use super::{
+    door::Guest,
+    kept::{Filling, KeptPools},
+    outbox::Outbox,
+    schedule::SEAT,
+    seats::Hold,
 };
-
-/// All unspent pools together stay within these.
-const KEPT_POOLS: usize = 16_384;
-const KEPT_BYTES: u64 = 4 << 30;
-
-/// Where a server keeps pools: in the operator's directory, or in one that goes with the server.
-#[derive(Clone)]
-pub(super) struct KeptPools(Arc<Mutex<Place>>);
-
-enum Place {
-    Unused,
-    Temporary(TempDir),
-    Given(PathBuf),
-}
+use crate::{
+    Error, Resource,
+    compute::compute,
+    database::Served,
+    wire::{OUT_OF_TURN, POOL_ITEMS, PoolName, Reply},
+};
 
 /// The pools of one session.
 pub(super) struct SessionPools {
     kept: KeptPools,
     served: Arc<Served>,
     stage: Stage,
-    released: VecDeque<(Arc<Zeroizing<Vec<u8>>>, Spent)>,
+    released: VecDeque<(Arc<Zeroizing<Vec<u8>>>, Spent, Hold)>,
 }
 
 enum Stage {
@@ -68,50 +54,6 @@ enum Stage {
     Closed,
 }
 
-impl KeptPools {
-    pub(super) fn new(state: Option<PathBuf>) -> Self {
-        let place = state.map_or(Place::Unused, |state| Place::Given(state.join("pools")));
-        Self(Arc::new(place.into()))
-    }
-
-    fn pools(&self) -> Result<Pools, Error> {
-        let mut place = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        loop {
-            match &*place {
-                Place::Given(directory) => return Ok(Pools::new(directory)),
-                Place::Temporary(directory) => return Ok(Pools::new(directory.path())),
-                Place::Unused => {
-                    let path = std::env::temp_dir();
-                    let made = TempDir::new().map_err(|cause| psi_store::Error::Io { path, cause });
-                    *place = Place::Temporary(made?);
-                }
-            }
-        }
-    }
-
-    fn create(
-        &self,
-        name: PoolName,
-        header: Vec<u8>,
-        slot_len: usize,
-        slots: u64,
-    ) -> Result<Filling, Error> {
-        let pools = self.pools()?;
-        let claims = pools.list();
-        let bytes: u64 = claims.iter().map(|claim| claim.bytes).sum();
-        if claims.len() >= KEPT_POOLS || bytes + slots * slot_len as u64 > KEPT_BYTES {
-            let reason = "it has no room for more precomputation; query without it";
-            return Err(Refusal::Policy(reason.to_owned()).into());
-        }
-        Ok(pools.create(
-            name,
-            header.into(),
-            slot_len,
-            POOL_LIFETIME + Duration::from_secs(3600),
-        )?)
-    }
-}
-
 impl SessionPools {
     pub(super) fn new(kept: KeptPools, served: Arc<Served>) -> Self {
         Self { kept, served, stage: Stage::Unopened, released: VecDeque::new() }
@@ -131,7 +73,8 @@ impl SessionPools {
         if kept_slots.is_some() {
             guest.charge(Resource::Precomputed, items.max(1)).await?;
         }
-        let (key, name) = (Arc::clone(&self.served.keys.key), rand::random::<PoolName>());
+        guest.charge(Resource::BasePhases, 1).await?;
+        let (key, name) = (Arc::clone(&self.served.keys.key), self.kept.name(guest.account()));
         let (offer, message) = compute(move || key.offer_pool(&name, &mut rand::rng())).await?;
         self.stage = Stage::Offered { offer, name, kept_slots };
         outbox.reply(Reply::Offer(name), message).await
@@ -146,8 +89,8 @@ impl SessionPools {
             None => Stage::Fresh { pool, next: 0 },
             Some(slots) => {
                 let header = [&self.served.keys.about.key_id[..], &pool.seed()].concat();
-                let (kept, slot_len) = (self.kept.clone(), self.layout()?.record_bytes);
-                let file = blocking(move || kept.create(name, header, slot_len, slots)).await?;
+                let slot_len = self.layout()?.record_bytes;
+                let file = self.kept.create(name, header.into(), slot_len, slots).await?;
                 Stage::Filling { pool, unfilled: 0..slots, file: Arc::new(Some(file).into()) }
             }
         };
@@ -170,15 +113,19 @@ impl SessionPools {
         unfilled.start = slots.end;
         let (pool, file) = (Arc::clone(pool), Arc::clone(file));
         let job = || {
-            let filled = compute(move || pool.fill(slots, &request));
+            let seat = SEAT.get();
+            let filled = compute(move || {
+                let filled = pool.fill(slots, &request)?;
+                Ok::<_, Error>((
+                    seat.hold((filled.reply.len() + filled.record.len()) as u64),
+                    filled,
+                ))
+            });
             async move {
-                let filled = filled.await?;
-                blocking(move || {
-                    let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-                    file.as_mut().ok_or(OUT_OF_TURN)?.push(count.into(), &filled.record)?;
-                    Ok((Reply::Data, filled.reply.into()))
-                })
-                .await
+                let (_held, filled) = filled.await?;
+                let mut file = file.lock().await;
+                file.as_mut().ok_or(OUT_OF_TURN)?.push(count.into(), filled.record).await?;
+                Ok((Reply::Data, filled.reply.into()))
             }
         };
         outbox.start(job).await
@@ -187,12 +134,11 @@ impl SessionPools {
     /// Runs after every fill has passed its check, so the seed of a cheater's pool is never kept.
     pub(super) async fn keep(&mut self, outbox: &Outbox) -> Result<(), Error> {
         let Stage::Filling { file, .. } = self.close() else { return Err(OUT_OF_TURN) };
-        let finish = move || {
-            let file = file.lock().unwrap_or_else(PoisonError::into_inner).take();
-            file.ok_or(OUT_OF_TURN)?.finish()?;
+        let finish = async move {
+            file.lock().await.take().ok_or(OUT_OF_TURN)?.finish().await?;
             Ok((Reply::Done, Bytes::new()))
         };
-        outbox.start(|| blocking(finish)).await
+        outbox.start(|| finish).await
     }
 
     /// If the two sides disagree on the next slot, one of them was restored or copied.
@@ -200,23 +146,22 @@ impl SessionPools {
         &mut self,
         name: PoolName,
         slots: Range<u64>,
+        guest: &Guest,
         outbox: &Outbox,
     ) -> Result<(), Error> {
-        let (kept, key_id) = (self.kept.clone(), self.served.keys.about.key_id);
-        let released = blocking(move || -> Result<_, Error> {
-            let Some(mut pool) = kept.pools()?.open(name)? else { return Ok(None) };
-            let count = slots.end.saturating_sub(slots.start);
-            let next = pool.next(count) == slots && pool.is_intact(count);
-            let Some(seed) = pool.header().strip_prefix(&key_id).filter(|_| next) else {
-                return Ok(pool.void().map(|()| None)?);
-            };
-            let seed = Arc::new(Zeroizing::new(seed.to_vec()));
-            Ok(Some((seed, pool.spend(count)?)))
-        });
-        let released = released.await?;
-        let reply = if released.is_some() { Reply::Done } else { Reply::PoolVoid };
-        self.released.extend(released.filter(|(_, spent)| !spent.slots().is_empty()));
-        outbox.reply(reply, Vec::new()).await
+        let record_bytes = self.layout()?.record_bytes;
+        let Some((header, spent)) = self.kept.spend(name, slots).await? else {
+            return outbox.reply(Reply::PoolVoid, Vec::new()).await;
+        };
+        let Some(seed) = header.strip_prefix(&self.served.keys.about.key_id) else {
+            self.kept.void(name).await?;
+            return outbox.reply(Reply::PoolVoid, Vec::new()).await;
+        };
+        if !spent.slots().is_empty() {
+            let held = guest.hold((seed.len() + spent.slots().count() * record_bytes) as u64);
+            self.released.push_back((Arc::new(seed.to_vec().into()), spent, held));
+        }
+        outbox.reply(Reply::Done, Vec::new()).await
     }
 
     /// Takes stored slots for a batch. The ticket is made later, since that may wait for the disk.
@@ -226,9 +171,9 @@ impl SessionPools {
     ) -> Result<impl FnOnce() -> Ticket + use<>, Error> {
         const UNRELEASED: Error = Error::Unexpected("slots that were not released");
         let count = self.layout()?.slots_for(items);
-        let (seed, spent) = self.released.front_mut().ok_or(UNRELEASED)?;
+        let (seed, spent, _) = self.released.front_mut().ok_or(UNRELEASED)?;
         let (seed, taken) = (Arc::clone(seed), spent.take(count).ok_or(UNRELEASED)?);
-        self.released.pop_front_if(|(_, spent)| spent.slots().is_empty());
+        self.released.pop_front_if(|(_, spent, _)| spent.slots().is_empty());
         Ok(move || Ticket::new(&seed, taken.slots(), taken.into_bytes()))
     }
 

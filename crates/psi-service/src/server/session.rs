@@ -1,26 +1,30 @@
 //! One client's session on one epoch.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use psi_store::Id;
+use psi_store::{Hit, Id};
 
 use super::{
     Shared,
     count::Counting,
-    listener::Guest,
+    door::Guest,
     outbox::{Outbox, converse, next_request},
     pools::SessionPools,
 };
 use crate::{
-    Error, Items, Resource,
+    Database, Error, Items, Refusal, Resource,
+    about::KeyId,
     compute::{blocking, compute},
     database::Served,
-    wire::{OUT_OF_TURN, Reply, Request, ServerLink, Slots},
+    partition::Probe,
+    wire::{LISTED_TABLES, OUT_OF_TURN, Reply, Request, ServerLink, Slots},
 };
 
 /// The most items in one request; clients stay far below it.
 const BATCH_LIMIT: u32 = 4096;
+/// A manifest of up to this many bytes is not charged as a download.
+const FREE_MANIFEST: usize = 64 << 10;
 
 struct Session {
     shared: Arc<Shared>,
@@ -38,26 +42,71 @@ struct Session {
 pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> Result<(), Error> {
     converse(link, |requests, outbox| {
         Box::pin(async move {
-            let Some((Request::Hello { known_manifest }, _)) = next_request(requests).await? else {
-                return Err(OUT_OF_TURN);
+            let known_manifest = match next_request(requests).await? {
+                Some((Request::Hello { known_manifest }, _)) => known_manifest,
+                Some((Request::Lookup(_), _)) => return Err(Refusal::MainServer.into()),
+                _ => return Err(OUT_OF_TURN),
             };
             let served = shared.database.current();
             let (manifest, terms) = (served.epoch.id(), shared.terms);
             let unknown = known_manifest != Some(manifest);
             let body = if unknown { served.epoch.manifest_bytes().clone() } else { Bytes::new() };
+            if body.len() > FREE_MANIFEST {
+                guest
+                    .charge_download(body.len() as u64, served.epoch.manifest().snapshot_len())
+                    .await?;
+            }
             outbox.reply(Reply::Welcome { manifest, terms }, body).await?;
 
-            let pools = SessionPools::new(shared.pools.clone(), Arc::clone(&served));
+            let pools = SessionPools::new(guest.pools().clone(), Arc::clone(&served));
+            let retired = retirement(
+                shared.database.clone(),
+                served.keys.about.key_id,
+                guest.limits().key_overlap,
+            );
             let counting = Counting::default();
             let mut session =
                 Session { shared, served, guest, outbox, paid: 0, shareable: 0, pools, counting };
-            while let Some((request, body)) = next_request(requests).await? {
-                session.handle(request, body).await?;
+            let serve = async {
+                while let Some((request, body)) = next_request(requests).await? {
+                    session.handle(request, body).await?;
+                }
+                Ok(())
+            };
+            tokio::select! {
+                outcome = serve => outcome,
+                () = retired => Err(Refusal::KeyRotated.into()),
             }
-            Ok(())
         })
     })
     .await
+}
+
+/// Replicas count together. Each also writes the total into its database, so that neither `add` nor
+/// a state that has lost its data starts from nothing.
+async fn count_uses(
+    guest: &Guest,
+    database: Database,
+    served: &Arc<Served>,
+    items: u64,
+) -> Result<u64, Error> {
+    let (store, epoch) = (database.store().clone(), Arc::clone(served));
+    let known = blocking(move || store.raise_uses(&epoch.epoch, 0)).await?;
+    let shared = guest.state().0.count_uses(served.keys.about.key_id, known, items).await?;
+    let served = Arc::clone(served);
+    let record = move || match shared {
+        Some(total) => database.store().raise_uses(&served.epoch, total).map(|_| total),
+        None => database.store().count_uses(&served.epoch, items),
+    };
+    Ok(blocking(record).await?)
+}
+
+/// Completes when a key has been out of date for this long.
+async fn retirement(database: Database, key: KeyId, overlap: Duration) {
+    while database.current().keys.about.key_id == key {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    tokio::time::sleep(overlap).await;
 }
 
 impl Session {
@@ -65,10 +114,12 @@ impl Session {
         match (request, self.shared.terms.count_only) {
             (Request::Pay { items }, _) => self.pay(items).await,
             (Request::Collect, true) => {
-                let items = self.counting.collect(&self.served, &body)?;
+                let items = self.counting.collect(&self.served, &body, &self.guest)?;
                 self.spend(items)
             }
-            (Request::Shuffle, true) => self.counting.answer(&self.served, &self.outbox).await,
+            (Request::Shuffle, true) => {
+                self.counting.answer(&self.served, &self.guest, &self.outbox).await
+            }
             (Request::Fetch(pieces), false) => self.fetch(pieces).await,
             (Request::Query { items, slots }, false) => self.query(items, slots, body).await,
             (Request::OpenPool { kept_slots }, false) => {
@@ -78,33 +129,50 @@ impl Session {
             (Request::Fill { slots }, false) => self.pools.fill(slots, body, &self.outbox).await,
             (Request::KeepPool, false) => self.pools.keep(&self.outbox).await,
             (Request::Spend { pool, slots }, false) => {
-                self.pools.spend(pool, slots, &self.outbox).await
+                self.pools.spend(pool, slots, &self.guest, &self.outbox).await
             }
             (Request::Share, false) => self.share(body).await,
+            (Request::NameMirror, false) => {
+                let mirror = self.shared.publishing.mirror.as_ref().ok_or(OUT_OF_TURN)?;
+                self.outbox.reply(Reply::Data, mirror.to_string()).await
+            }
+            (Request::Vouch(seals), false) if seals.len() <= 2 * LISTED_TABLES => {
+                let best =
+                    self.shared.publishing.vouch(&self.shared.database, &self.served, &seals);
+                self.outbox.reply(Reply::Vouched(best), Vec::new()).await
+            }
             _ => Err(OUT_OF_TURN),
         }
     }
 
     async fn fetch(&mut self, pieces: Vec<(Id, u64)>) -> Result<(), Error> {
-        for (id, offset) in pieces {
+        if self.served.epoch.is_replica() {
+            return Err(Refusal::Replica.into());
+        }
+        let find = |(id, offset): (Id, u64)| {
             let piece = self.served.epoch.piece(&id).filter(|piece| offset < piece.len() as u64);
-            let piece =
-                piece.ok_or(Error::Unexpected("a piece that the manifest does not list"))?;
-            self.outbox.stream(piece.slice(offset as usize..)).await?;
+            piece.map(|piece| piece.slice(offset as usize..))
+        };
+        let pieces: Option<Vec<_>> = pieces.into_iter().map(find).collect();
+        let pieces = pieces.ok_or(Error::Unexpected("a piece that the manifest does not list"))?;
+        let bytes = pieces.iter().map(|piece| piece.len() as u64).sum();
+        self.guest.charge_download(bytes, self.served.epoch.manifest().snapshot_len()).await?;
+        for piece in pieces {
+            self.outbox.stream(piece).await?;
         }
         Ok(())
     }
 
     async fn pay(&mut self, items: u64) -> Result<(), Error> {
         self.guest.charge(Resource::Items, items).await?;
-        if self.served.keys.key.data_limit().is_some() {
+        if items > 0 && self.served.keys.key.data_limit().is_some() {
             let (database, served) = (self.shared.database.clone(), Arc::clone(&self.served));
             // The latest epoch knows of items that were added since this session began.
             let latest = database.current();
             let same_key = latest.keys.about.key_id == served.keys.about.key_id;
             let served = if same_key { latest } else { served };
             let checked =
-                blocking(move || served.check_data_limit(database.store(), items, 0)).await;
+                served.check_uses(count_uses(&self.guest, database, &served, items).await?);
             if same_key && matches!(checked, Err(Error::DataLimit(_))) {
                 self.shared.data_limit_reached.notify_one();
             }
@@ -152,15 +220,21 @@ impl Session {
         self.shareable = left.ok_or(Error::Unexpected("more matches than items"))?;
 
         let (database, key) = (self.shared.database.clone(), self.shared.database.current());
-        let (items, outputs) = compute(move || {
-            let outputs = key.keys.key.evaluate(&items.iter().collect::<Vec<_>>());
-            (items, outputs)
+        let (items, probe) = compute(move || -> (_, Result<_, Error>) {
+            let (slices, by) = (Vec::from_iter(items.iter()), key.keys.about.partitioning.as_ref());
+            let outputs = key.keys.key.evaluate(&slices).map_err(Error::from);
+            let probe = outputs.map(|outputs| Probe::new(by, &key.partitions, &slices, &outputs));
+            (items, probe)
         })
         .await;
-        let digests: Vec<_> = outputs?.iter().map(|output| output.digest()).collect();
+        let probe = probe?;
         blocking(move || {
-            let members = items.iter().zip(database.store().contains(&digests)?);
-            let members = members.filter_map(|(item, member)| member.then_some(item));
+            let found = database.store().contains(&probe.keys)?.into_iter().enumerate();
+            let hits =
+                found.filter(|(_, found)| *found).map(|(index, _)| Hit { index, values: vec![] });
+            let mut hits = probe.items(hits.collect());
+            hits.dedup();
+            let members = hits.iter().map(|hit| items.get(hit.index));
             sink(members.collect()).map_err(|error| Error::Input(error.into()))
         })
         .await?;
@@ -168,7 +242,7 @@ impl Session {
     }
 }
 
-fn unpack(mut body: &[u8]) -> Option<Items> {
+pub(super) fn unpack(mut body: &[u8]) -> Option<Items> {
     let mut items = Items::default();
     while !body.is_empty() && items.len() < BATCH_LIMIT as usize {
         let (len, rest) = body.split_first_chunk()?;

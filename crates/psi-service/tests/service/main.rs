@@ -4,6 +4,7 @@
 mod access;
 mod commutative;
 mod hang_up;
+mod hosting;
 mod intersection;
 mod lookups;
 mod mirrors;

@@ -52,7 +52,8 @@ async fn later_runs_are_online_only_and_make_up_for_a_shortfall() {
         assert!(setting.precompute(128).await.1.base.received > 100);
         assert!(setting.runs_online_only(96).await);
         assert!(!setting.runs_online_only(100).await);
-        let left = [&setting.cache.path().join("pools"), setting.state.path()].map(files);
+        let left = [&setting.cache.path().join("pools"), &setting.state.path().join("pools")]
+            .map(|pools| files(pools));
         assert_eq!(left.concat().len(), 0);
     }
 }

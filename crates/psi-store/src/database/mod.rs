@@ -3,7 +3,10 @@
 mod change;
 mod epoch;
 mod exact;
+mod export;
+mod lookup_table;
 mod publish;
+mod run;
 mod sorter;
 mod stream;
 #[cfg(test)]
@@ -18,6 +21,7 @@ use std::{
 
 pub use epoch::Epoch;
 use exact::Exact;
+pub use export::{Export, Published};
 use serde::{Deserialize, Serialize};
 pub use sorter::{Sorted, Sorter};
 pub use writer::{Description, Outcome, Writer};
@@ -33,6 +37,8 @@ pub struct Store {
     shelf: Shelf,
     /// Apart from the rest, since servers write it while a writer holds the lock.
     usage: PrivateFile,
+    /// What one publication leaves for the next. Its lock keeps publishers apart.
+    publishing: Shelf,
 }
 
 /// The uses of each secret.
@@ -56,7 +62,7 @@ struct Root {
 impl Store {
     /// An empty store that lasts as long as its clones. Large builds spill to a temporary file.
     pub fn memory() -> Self {
-        Self { shelf: Shelf::memory(), usage: PrivateFile::memory() }
+        Self { shelf: Shelf::memory(), usage: PrivateFile::memory(), publishing: Shelf::memory() }
     }
 
     /// The database in this directory.
@@ -64,6 +70,7 @@ impl Store {
         Self {
             shelf: Shelf::directory(path, true),
             usage: PrivateFile::directory(&path.join("usage")),
+            publishing: Shelf::directory(&path.join("publishing"), false),
         }
     }
 
@@ -140,6 +147,18 @@ impl Store {
         })
     }
 
+    /// Raises that count to a total that was counted elsewhere, and gives the result.
+    pub fn raise_uses(&self, epoch: &Epoch, total: u64) -> Result<u64, Error> {
+        let secret = epoch.root.secret.id;
+        let known = self.usage.read::<Usage>()?.and_then(|totals| totals.get(&secret).copied());
+        if total <= known.unwrap_or(0) {
+            return Ok(known.unwrap_or(0));
+        }
+        self.usage.update(|totals: &mut Usage| {
+            *totals.entry(secret).and_modify(|known| *known = total.max(*known)).or_insert(total)
+        })
+    }
+
     /// Checks every byte of every file against its hash, and the published snapshot against the
     /// exact set. It names all damaged files.
     pub fn verify(&self) -> Result<(), Vec<Error>> {
@@ -166,17 +185,31 @@ impl Store {
         let path = self.shelf.path(ROOT);
         let root: Root = piece::decode(&path, bytes.into())?;
         let manifest = &root.manifest;
-        let consistent = manifest.is_consistent()
-            && [root.shards.len(), root.counts.len()] == [manifest.base.shards.len(); 2]
+        let whole = [root.shards.len(), root.counts.len()] == [manifest.base.shards.len(); 2]
             && root.changes.len() == manifest.current_deltas().len();
+        let consistent = manifest.is_consistent() && (whole || root.is_replica());
         if consistent { Ok(Some(root)) } else { Err(Error::Damaged(path)) }
     }
 }
 
 impl Root {
+    /// A replica has the secret and the manifest, and none of the set's pieces.
+    fn is_replica(&self) -> bool {
+        self.shards.is_empty() && self.manifest.shard_count() > 0
+    }
+
+    fn check_whole(&self, shelf: &Shelf) -> Result<(), Error> {
+        if self.is_replica() { Err(Error::Replica(shelf.path(""))) } else { Ok(()) }
+    }
+
+    /// The published pieces that are here.
+    fn public(&self) -> impl Iterator<Item = PieceRef> {
+        self.manifest.pieces().filter(|_| !self.is_replica())
+    }
+
     fn files(&self) -> impl Iterator<Item = (Role, PieceRef)> {
         let exact = self.shards.iter().chain(&self.changes).map(|piece| (Role::Exact, *piece));
-        let public = self.manifest.pieces().map(|piece| (Role::Public, piece));
+        let public = self.public().map(|piece| (Role::Public, piece));
         [(Role::Key, self.secret)].into_iter().chain(exact).chain(public)
     }
 

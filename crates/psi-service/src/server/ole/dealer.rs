@@ -23,7 +23,7 @@ use crate::{
     client::Remote,
     ole::{decode, encode},
     server::{
-        listener::{Endpoint, Guest},
+        door::{Endpoint, Guest},
         outbox::{converse, next_request},
     },
     wire::{OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink, receive},
@@ -58,6 +58,10 @@ pub(super) async fn request(
 
 #[async_trait]
 impl Endpoint for Deals {
+    fn role(&self) -> &'static str {
+        "dealer"
+    }
+
     async fn session(self: Arc<Self>, link: ServerLink, guest: Guest) -> Result<(), Error> {
         converse(link, |requests, outbox| {
             Box::pin(async move {
@@ -67,6 +71,7 @@ impl Endpoint for Deals {
                         (Request::Ole(OleStep::OpenDeal), None) => {
                             let plan: Plan = decode(&body)?;
                             guest.charge(Resource::Precomputed, plan.bins() as u64).await?;
+                            guest.charge(Resource::BasePhases, 1).await?;
                             let (ticket, half) = self.open(plan)?;
                             outbox.reply(Reply::Offer(ticket), half.into_bytes().to_vec()).await?;
                         }

@@ -12,9 +12,8 @@ use zeroize::Zeroizing;
 
 use super::{
     ResultSink, Server, Subject,
-    listener::{Endpoint, Guest},
+    door::{Endpoint, Guest},
     outbox::Outbox,
-    pools::KeptPools,
 };
 use crate::{
     Error, KeyShape, Rows,
@@ -44,7 +43,6 @@ pub(super) struct Role {
 struct Shared {
     set: OleSet,
     terms: Terms,
-    pools: KeptPools,
     results: Option<ResultSink>,
 }
 
@@ -102,14 +100,9 @@ impl Server {
 }
 
 impl Role {
-    pub(super) fn endpoint(
-        self,
-        terms: Terms,
-        pools: KeptPools,
-        results: Option<ResultSink>,
-    ) -> Arc<dyn Endpoint> {
+    pub(super) fn endpoint(self, terms: Terms, results: Option<ResultSink>) -> Arc<dyn Endpoint> {
         match self.set {
-            Some(set) => Arc::new(Shared { set, terms, pools, results }),
+            Some(set) => Arc::new(Shared { set, terms, results }),
             None => Arc::new(dealer::Deals::default()),
         }
     }

@@ -7,7 +7,6 @@ use psi_ole::{
     HashKey, Method, Plan, ServerTable, ServerTuples,
     source::{Offer, Supplier},
 };
-use psi_store::Pool;
 
 use super::{Shared, dealer, supply};
 use crate::{
@@ -15,12 +14,16 @@ use crate::{
     compute::{blocking, compute},
     ole::{Welcome, decode, encode},
     server::{
-        listener::Guest,
+        door::Guest,
         outbox::{Outbox, converse, next_request},
+        seats::Hold,
         session::unpack,
     },
     wire::{OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink},
 };
+
+/// A table has each item in three bins, at up to ten bytes an entry.
+const TABLE_BYTES: u64 = 30;
 
 struct Session {
     shared: Arc<Shared>,
@@ -32,6 +35,7 @@ struct Session {
     /// Tuples that are to be stored once the client has its half.
     unkept: Option<(PoolName, Plan, ServerTuples)>,
     table: Option<Arc<ServerTable>>,
+    table_memory: Option<Hold>,
     /// Items that the client may still share back.
     shareable: usize,
 }
@@ -62,6 +66,7 @@ pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> 
                 supplier,
                 unkept,
                 table,
+                table_memory: None,
                 shareable: 0,
             };
             while let Some((request, body)) = next_request(requests).await? {
@@ -107,6 +112,8 @@ impl Session {
         }
         let resource = if keep { Resource::Precomputed } else { Resource::Items };
         self.guest.charge(resource, plan.bins() as u64).await?;
+        self.guest.charge(Resource::BasePhases, 1).await?;
+        self.guest.charge_pass(set.items() as u64).await?;
         let (tuples, message) = match dealer {
             Some(dealer) => {
                 let failed = |error| Refusal::Policy(format!("its dealer failed: {error}"));
@@ -120,7 +127,7 @@ impl Session {
                 (tuples, message)
             }
         };
-        let name = rand::random();
+        let name = self.guest.pools().name(self.guest.account());
         self.outbox.reply(Reply::Offer(name), message).await?;
         if keep {
             self.unkept = Some((name, plan, tuples));
@@ -133,35 +140,34 @@ impl Session {
     async fn keep(&mut self) -> Result<(), Error> {
         let (name, plan, tuples) = self.unkept.take().ok_or(OUT_OF_TURN)?;
         (self.offer, self.supplier) = (None, None);
-        let (pools, header) = (self.shared.pools.clone(), encode(&(plan, &**tuples.into_bytes())));
-        blocking(move || -> Result<_, Error> {
-            let mut file = pools.create(name, header, 0, 1)?;
-            file.push(1, &[])?;
-            Ok(file.finish()?)
-        })
-        .await?;
+        let header = encode(&(plan, &**tuples.into_bytes()));
+        let mut file = self.guest.pools().create(name, header.into(), 0, 1).await?;
+        file.push(1, Vec::new()).await?;
+        file.finish().await?;
         self.outbox.reply(Reply::Done, Vec::new()).await
     }
 
     /// Confirms a pool, and unless `slots` is empty, records it as spent and starts its run.
     async fn spend(&mut self, name: PoolName, slots: Range<u64>) -> Result<(), Error> {
-        let pools = self.shared.pools.clone();
-        let pool = blocking(move || -> Result<_, Error> { Ok(pools.pools()?.open(name)?) }).await?;
-        let stored = pool.and_then(read_pool).filter(|(_, plan, _)| self.is_for_our_set(plan));
-        let Some((mut pool, plan, tuples)) = stored else {
+        let pool = self.guest.pools().spend(name, 0..0).await?;
+        let stored = pool.and_then(|(header, _)| read_header(&header));
+        let Some((plan, tuples)) = stored.filter(|(plan, _)| self.is_for_our_set(plan)) else {
             return self.outbox.reply(Reply::PoolVoid, Vec::new()).await;
         };
         if slots.is_empty() {
             return self.outbox.reply(Reply::Done, Vec::new()).await;
         }
         self.guest.charge(Resource::Items, plan.bins() as u64).await?;
-        blocking(move || pool.spend(1)).await?;
+        if self.guest.pools().spend(name, 0..1).await?.is_none() {
+            return self.outbox.reply(Reply::PoolVoid, Vec::new()).await;
+        }
         self.outbox.reply(Reply::Done, Vec::new()).await?;
         self.hash(plan, tuples).await
     }
 
     async fn hash(&mut self, plan: Plan, tuples: ServerTuples) -> Result<(), Error> {
         let (set, key) = (Arc::clone(&self.shared.set.items), self.hash_key);
+        self.table_memory = Some(self.guest.hold(set.len() as u64 * TABLE_BYTES));
         let table = compute(move || ServerTable::new(tuples, set, key, &mut rand::rng())).await?;
         (self.table, self.shareable) = (Some(Arc::new(table)), plan.client_items());
         Ok(())
@@ -188,8 +194,7 @@ impl Session {
     }
 }
 
-fn read_pool(pool: Pool) -> Option<(Pool, Plan, ServerTuples)> {
-    let (plan, seed) = postcard::from_bytes(pool.header()).ok()?;
-    let tuples = ServerTuples::from_bytes(plan, seed).ok()?;
-    (pool.unspent() == (0..1)).then_some((pool, plan, tuples))
+fn read_header(header: &[u8]) -> Option<(Plan, ServerTuples)> {
+    let (plan, seed) = postcard::from_bytes(header).ok()?;
+    Some((plan, ServerTuples::from_bytes(plan, seed).ok()?))
 }
