@@ -113,6 +113,31 @@ impl Scratch {
 }
 
 impl Served {
+    /// Its process id, while it runs.
+    pub fn id(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::id)
+    }
+
+    /// Its processor seconds so far, to a hundredth.
+    pub fn cpu(&self) -> Result<f64> {
+        let stat = self.proc_file("stat")?;
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()? / 100.0)).sum()
+    }
+
+    /// Its bytes of memory now: `Rss` counts shared pages whole, and `Pss` its share of them.
+    pub fn memory(&self, field: &str) -> Result<f64> {
+        let report = self.proc_file("smaps_rollup")?;
+        let mut words = report.split_whitespace().skip_while(|word| *word != format!("{field}:"));
+        Ok(words.nth(1).context("no such field")?.parse::<f64>()? * 1024.0)
+    }
+
+    /// One of the files in which Linux describes it.
+    pub fn proc_file(&self, name: &str) -> Result<String> {
+        let id = self.child.as_ref().context("already stopped")?.id();
+        Ok(fs::read_to_string(format!("/proc/{id}/{name}"))?)
+    }
+
     /// Ends the server, and gives what its whole life cost.
     pub fn stop(mut self) -> Result<Cost> {
         let mut child = self.child.take().context("already stopped")?;

@@ -1,7 +1,13 @@
 //! The project's tasks beyond `cargo build` and `cargo test`. Run them with `cargo xtask`.
 
+mod android;
+mod arm;
 mod bench;
+mod bindings;
 mod install;
+mod integration;
+mod load;
+mod server;
 mod shell;
 
 use clap::Parser;
@@ -17,11 +23,51 @@ enum Task {
     },
     /// Install the CLI by path and by git URL, build an outside crate on the library, and run each
     Install,
+    /// Run the CLI against real Valkey, S3, nginx and Spark on loopback
+    Integration {
+        /// The checks to run [default: all]
+        checks: Vec<String>,
+        /// Use this build of the CLI
+        #[arg(long, value_name = "FILE")]
+        psi_cli: Option<std::path::PathBuf>,
+    },
+    /// Run a thousand clients against a server whose set keeps changing, and check every result
+    Load {
+        /// For how long
+        #[arg(default_value_t = 120)]
+        seconds: u64,
+    },
+    /// Build the phone's library; with ANDROID_NDK_HOME, as a shared library too
+    Android {
+        /// Build only an unoptimised static library
+        #[arg(long)]
+        check: bool,
+    },
+    /// Run the cryptographic crates' tests and a client on ARM, under qemu
+    Arm {
+        /// Use this build of the CLI
+        #[arg(long, value_name = "FILE")]
+        psi_cli: Option<std::path::PathBuf>,
+    },
+    /// Run the Python tests and the Kotlin example against real servers
+    Bindings {
+        /// Use this build of the CLI
+        #[arg(long, value_name = "FILE")]
+        psi_cli: Option<std::path::PathBuf>,
+        /// Take the library and uniffi-bindgen from this directory, and do without pip
+        #[arg(long, value_name = "DIR")]
+        built: Option<std::path::PathBuf>,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Android { check } => android::run(check),
+        Task::Arm { psi_cli } => arm::run(psi_cli.as_deref()),
+        Task::Bindings { psi_cli, built } => bindings::run(psi_cli.as_deref(), built.as_deref()),
         Task::Bench { sections } => bench::run(&sections),
+        Task::Load { seconds } => load::run(seconds),
         Task::Install => install::run(),
+        Task::Integration { checks, psi_cli } => integration::run(&checks, psi_cli.as_deref()),
     }
 }
