@@ -40,6 +40,9 @@ pub enum Error {
     /// Another process is writing.
     #[error("another process is changing {}; try again when it has finished", .0.display())]
     Busy(PathBuf),
+    /// A run was made for another database, or before its key was rotated.
+    #[error("{} was not evaluated with this database's key; evaluate its slice again", .0.display())]
+    ForeignRun(PathBuf),
     /// One key was given two values.
     #[error("lines {0} and {1} have the same item with different labels; keep one of them")]
     Conflict(u64, u64),
@@ -57,6 +60,26 @@ pub enum Error {
     /// What the server sent contradicts its manifest, or the manifest contradicts itself.
     #[error("the server's snapshot is invalid ({0}); its operator should verify the database")]
     Invalid(&'static str),
+    /// The lookup table cannot be built or read.
+    #[error(transparent)]
+    Table(#[from] psi_pir::Error),
+    /// A place has a file named like a publication's manifest that is none.
+    #[error("the manifest in {0} is damaged or not a publication's; choose another place")]
+    NotPublication(String),
+    /// Publishing would replace another database's publication.
+    #[error("{0} holds the publication of another database; empty it or choose another place")]
+    ForeignPublication(String),
+    /// A place to publish to failed.
+    #[error("cannot use {location} ({cause}); check its name, endpoint and credentials")]
+    Destination {
+        /// Where it is.
+        location: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// The set itself is needed, and a replica has none of it.
+    #[error("{} is a replica, with only the key and the manifest; use the whole database", .0.display())]
+    Replica(PathBuf),
 }
 
 /// Attaches a path to a failure of the file system.

@@ -1,6 +1,6 @@
 //! The public description of one epoch: everything a client fetches is checked against it.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use bytes::Bytes;
 use psi_filter::{Kind, Params};
@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Id, PieceRef,
-    piece::{self, Piece},
+    piece::{self, Piece, Section},
     span::Span,
-    table::{Difference, RowFormat},
+    table::{Difference, RowFormat, Table},
 };
 
 /// One epoch as clients see it. It holds no secret.
@@ -87,11 +87,21 @@ impl DeltaSections {
         format: RowFormat,
         pieces: impl IntoIterator<Item = &'a Piece>,
     ) -> Result<Difference, Error> {
+        self.read_with(format.value_len, pieces, |section| format.read(section))
+    }
+
+    /// Likewise, for the rows that `read` takes from each section.
+    pub(crate) fn read_with<'a>(
+        &self,
+        value_len: usize,
+        pieces: impl IntoIterator<Item = &'a Piece>,
+        read: impl Fn(&Section<'_>) -> Result<Table, Error>,
+    ) -> Result<Difference, Error> {
         // Newest first: the newer pieces are the smaller ones.
         let pieces: Vec<_> = pieces.into_iter().collect();
-        pieces.iter().try_rfold(Difference::new(format.value_len), |later, piece| {
-            let added = format.read(&piece.section(self.added))?;
-            let removed = format.read(&piece.section(self.removed))?;
+        pieces.iter().try_rfold(Difference::new(value_len), |later, piece| {
+            let added = read(&piece.section(self.added))?;
+            let removed = read(&piece.section(self.removed))?;
             Ok(Difference { added, removed }.then(&later))
         })
     }
@@ -132,6 +142,16 @@ impl Manifest {
     /// The number of shards.
     pub fn shard_count(&self) -> usize {
         self.base.shards.len()
+    }
+
+    /// The numbers of the partitions that have a shard, if the set is partitioned by up to 16 bits.
+    pub fn partitions(&self) -> BTreeSet<u16> {
+        self.base.shards.iter().filter_map(|shard| self.partition_of(shard)).collect()
+    }
+
+    pub(crate) fn partition_of(&self, shard: &Shard) -> Option<u16> {
+        let bits = Some(self.shape.partition_bits).filter(|bits| *bits > 0)?;
+        Span::around(shard.span.first(), bits).prefix.try_into().ok()
     }
 
     /// The bytes that a new client downloads.

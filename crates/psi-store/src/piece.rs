@@ -41,6 +41,11 @@ impl Id {
         Self(blake3::hash(bytes).into())
     }
 
+    /// Where the piece with this hash is, below the top of a publication.
+    pub fn published_name(&self) -> String {
+        format!("{}/{self}.psi", crate::shelf::PIECES)
+    }
+
     /// The hash itself.
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0
@@ -108,6 +113,11 @@ impl Piece {
     pub(crate) fn section(&self, number: usize) -> Section<'_> {
         let found = self.sections.binary_search_by_key(&number, |(number, _)| *number);
         Section { piece: self, range: found.map_or(0..0, |at| self.sections[at].1.clone()) }
+    }
+
+    /// The sections that are not empty.
+    pub(crate) fn sections(&self) -> impl Iterator<Item = Section<'_>> {
+        self.sections.iter().map(|(_, range)| Section { piece: self, range: range.clone() })
     }
 
     /// Checks every page against its checksum.

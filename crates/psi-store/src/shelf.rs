@@ -149,6 +149,13 @@ impl Shelf {
         self.finish(role, encoder)
     }
 
+    /// Copies a piece from another shelf.
+    pub(crate) fn copy(&self, role: Role, listed: &PieceRef, piece: &Piece) -> Result<(), Error> {
+        let mut draft = self.draft()?;
+        draft.write_all(piece.raw()).at(&self.path(PIECES))?;
+        self.keep(draft, &role.name(listed))
+    }
+
     pub(crate) fn finish(&self, role: Role, encoder: Encoder<Draft>) -> Result<PieceRef, Error> {
         let (draft, piece) = encoder.finish().at(&self.path(PIECES))?;
         self.keep(draft, &role.name(&piece))?;
@@ -307,7 +314,7 @@ fn lock_directory(directory: &Path, patience: Option<Duration>) -> Result<File, 
     }
 }
 
-fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
@@ -315,9 +322,9 @@ fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 #[allow(unsafe_code)]
-fn map(path: &Path) -> io::Result<Bytes> {
-    // SAFETY: the mapped bytes of a file on a shelf never change. It is only ever appended to,
-    // renamed or unlinked, in a directory that is closed to other users.
+pub(crate) fn map(path: &Path) -> io::Result<Bytes> {
+    // SAFETY: the mapped bytes of a piece never change. Its file is only ever appended to, renamed
+    // or unlinked, and a shelf's directory is closed to other users.
     let map = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
     Ok(Bytes::from_owner(map))
 }

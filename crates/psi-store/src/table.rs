@@ -35,6 +35,11 @@ impl Table {
         self.value_len
     }
 
+    /// All values, back to back.
+    pub(crate) fn values(&self) -> &[u8] {
+        &self.values
+    }
+
     pub(crate) fn row(&self, index: usize) -> (u128, &[u8]) {
         (self.keys[index], &self.values[index * self.value_len..][..self.value_len])
     }

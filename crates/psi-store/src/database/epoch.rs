@@ -27,7 +27,7 @@ impl Epoch {
             Some(shared) => Ok((piece.id, Arc::clone(shared))),
             None => Ok((piece.id, shelf.open(Role::Public, &piece)?.into())),
         };
-        let pieces = root.manifest.pieces().map(open).collect::<Result<_, Error>>()?;
+        let pieces = root.public().map(open).collect::<Result<_, Error>>()?;
         let secret = shelf.open(Role::Key, &root.secret)?.section(0).bytes()?.to_vec().into();
         let manifest_bytes = Bytes::from(root.manifest.to_bytes());
         Ok(Self { id: Id::of(&manifest_bytes), root, secret, manifest_bytes, pieces })
@@ -58,6 +58,11 @@ impl Epoch {
         self.root.ever_added
     }
 
+    /// Whether the store has only the secret and the manifest, and so none of the pieces.
+    pub fn is_replica(&self) -> bool {
+        self.root.is_replica()
+    }
+
     /// A piece that the manifest lists, as it is sent. Reading it may wait for the disk.
     pub fn piece(&self, id: &Id) -> Option<Bytes> {
         self.pieces.get(id).map(|piece| piece.raw().clone())
@@ -65,14 +70,17 @@ impl Epoch {
 
     /// Every value of the set, back to back.
     pub fn values(&self) -> Result<Vec<u8>, Error> {
+        if self.is_replica() {
+            return Err(Error::Replica("the database".into()));
+        }
         self.snapshot().all_values()
     }
 
     /// The snapshot that a new client ends up with.
-    pub fn snapshot(&self) -> Snapshot {
+    fn snapshot(&self) -> Snapshot {
         let manifest = self.manifest();
         let piece = |piece: PieceRef| Arc::clone(&self.pieces[&piece.id]);
-        let shards = manifest.base.shards.iter().map(|shard| piece(shard.piece)).collect();
+        let shards = manifest.base.shards.iter().map(|shard| Some(piece(shard.piece))).collect();
         let deltas = manifest.current_deltas().iter().map(|delta| piece(delta.piece)).collect();
         Snapshot::new(manifest, shards, deltas)
     }

@@ -23,6 +23,7 @@ pub(super) fn row_format(value_len: usize) -> RowFormat {
 
 impl Exact {
     pub(super) fn open(shelf: &Shelf, root: &Root) -> Result<Self, Error> {
+        root.check_whole(shelf)?;
         let open = |pieces: &[PieceRef]| -> Result<Vec<_>, Error> {
             pieces.iter().map(|piece| shelf.open(Role::Exact, piece)).collect()
         };
