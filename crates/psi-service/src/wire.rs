@@ -5,7 +5,7 @@
 use std::{ops::Range, time::Duration};
 
 use bytes::Bytes;
-use psi_store::Id;
+use psi_store::{Id, Seal, TableName};
 use psi_transport::{Connection, Receiver};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ pub(crate) const REPLY_LIMIT: usize = 32 << 20;
 pub(crate) const REQUEST_LIMIT: usize = 1 << 20;
 /// Bulk data travels in bodies of about this size.
 pub(crate) const CHUNK: usize = 256 << 10;
+
+/// The most tables that a lookup server lists.
+pub(crate) const LISTED_TABLES: usize = 8;
 
 /// The most items that one pool serves.
 pub(crate) const POOL_ITEMS: u64 = 1 << 20;
@@ -61,6 +64,42 @@ pub(crate) enum Request {
     Shuffle,
     /// The body has matching items, each after its two-byte length. Answered by [`Reply::Done`].
     Share,
+    /// A step of `ole`, which also uses `AcceptPool`, `KeepPool`, `Spend` and `Share`.
+    Ole(OleStep),
+    /// Answered by [`Reply::Data`] with the mirror's URL.
+    NameMirror,
+    /// Asks which of these lookup tables to use. Answered by [`Reply::Vouched`].
+    Vouch(Vec<Seal>),
+    /// All that a lookup server takes. It needs no `Hello`.
+    Lookup(LookupStep),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum OleStep {
+    /// The body is the plan of a run, whose tuples are kept or else spent at once. Answered by
+    /// [`Reply::Offer`] with the source's offer or the dealer's ticket.
+    Start { keep: bool },
+    /// Orders a range's tuples from the server or the dealer. Answered by [`Reply::Data`].
+    Supply { range: usize },
+    /// Answered by [`Reply::Data`].
+    Compare { range: usize },
+    /// From a server to a dealer, with a plan. Answered by [`Reply::Offer`] with a ticket, and the
+    /// server's half in the body.
+    OpenDeal,
+    /// From a client to a dealer, with the same plan. No reply.
+    ClaimDeal(PoolName),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum LookupStep {
+    /// Answered by [`Reply::Tables`]. Later steps name one of those.
+    List,
+    /// A private batch, whose request of this length follows. Answered by [`Reply::Rows`].
+    Retrieve { table: TableName, len: usize },
+    /// The body is the next part of that request.
+    Keys,
+    /// The body has digests in the clear. Answered by [`Reply::Rows`].
+    Reveal(TableName),
 }
 
 /// Where a query's base phase comes from. The server picks the slots: always the next ones.
@@ -88,6 +127,17 @@ pub(crate) enum Reply {
     /// The body is the protocol's offer.
     Offer(PoolName),
     PoolVoid,
+    /// In place of `Welcome` from a server that runs `ole`. The body describes its list.
+    OleWelcome(Terms),
+    /// The position of the table to use, if any is good.
+    Vouched(Option<usize>),
+    /// Newest first.
+    Tables(Vec<Seal>),
+    /// A batch's answer from this table. Its bytes follow as [`Reply::Data`].
+    Rows {
+        table: TableName,
+        len: usize,
+    },
 }
 
 /// How a server runs, as opposed to what its set is.
@@ -95,6 +145,7 @@ pub(crate) enum Reply {
 pub(crate) struct Terms {
     pub(crate) count_only: bool,
     pub(crate) accepts_result: bool,
+    pub(crate) names_mirror: bool,
 }
 
 /// The next reply, unless it is a refusal.

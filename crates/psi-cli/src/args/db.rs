@@ -20,6 +20,9 @@ pub(crate) enum DbCommand {
         /// Replace a database that the directory already holds; its address stays valid
         #[arg(long)]
         force: bool,
+        /// Take only the kind and the label columns from the file, and leave the set empty
+        #[arg(long)]
+        empty: bool,
         #[command(flatten)]
         read: InputArgs,
         #[command(flatten)]
@@ -31,6 +34,25 @@ pub(crate) enum DbCommand {
     Remove(ChangeArgs),
     /// Put the set under a new key; the file must hold exactly the current set
     RotateKey(ChangeArgs),
+    /// Turn a slice of the input into a sorted run, on any machine with a copy of the database
+    Evaluate {
+        #[command(flatten)]
+        slice: ChangeArgs,
+        /// The run
+        #[arg(long, value_name = "FILE", help_heading = None)]
+        output: PathBuf,
+    },
+    /// Add the items of runs
+    Merge {
+        /// The database
+        #[arg(long, value_name = "DIR")]
+        db: PathBuf,
+        /// What `db evaluate` wrote
+        #[arg(value_name = "RUN", required = true)]
+        runs: Vec<PathBuf>,
+    },
+    /// Put the snapshot and the lookup table where mirrors and lookup servers find them
+    Publish(super::PublishArgs),
     /// Describe a database
     Info {
         /// The database

@@ -1,14 +1,16 @@
 //! `psi-cli client`.
 
 use std::{
-    io::Write,
+    io::{Write, sink},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 use indicatif::HumanCount;
 use psi_records::{OutputFormat, ReadOptions, Records, WriteOptions, pack_fields};
-use psi_service::{Address, Client, Intersection, Items, Protocol, Session, Stats};
+use psi_service::{
+    Address, Client, Connected, Intersection, Items, KeyShape, Partitions, Protocol, Session, Stats,
+};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
@@ -21,16 +23,21 @@ use crate::{
 };
 
 /// What `--stats` reports.
-struct Totals {
-    items: usize,
-    matches: u64,
-    phases: Stats,
+pub(super) struct Totals {
+    pub(super) items: usize,
+    pub(super) matches: u64,
+    pub(super) phases: Stats,
 }
 
 pub(super) async fn run(args: ClientArgs, console: Console) -> Result<()> {
     let client = configure(&args, console)?;
     check_files(&args)?;
-    let mut session = client.connect().await?;
+    let mut session = match client.open().await? {
+        Connected::Database(session) => *session,
+        Connected::Ole(session) => {
+            return write_stats(super::ole::client(*session, &args, console).await?, &args);
+        }
+    };
 
     let protocol = session.info().protocol;
     if args.verifiable && !matches!(protocol, Protocol::Dh { verifiable: true, .. }) {
@@ -51,6 +58,10 @@ pub(super) async fn run(args: ClientArgs, console: Console) -> Result<()> {
         Some(input) => query(session, input, &args, console).await?,
         None => Totals { items: 0, matches: 0, phases: session.close().await },
     };
+    write_stats(totals, &args)
+}
+
+fn write_stats(totals: Totals, args: &ClientArgs) -> Result<()> {
     let Some(path) = &args.stats else { return Ok(()) };
     let Totals { items, matches, phases } = totals;
     let mut file = Output::create(path)?;
@@ -61,6 +72,17 @@ pub(super) async fn run(args: ClientArgs, console: Console) -> Result<()> {
 fn configure(args: &ClientArgs, console: Console) -> Result<Client> {
     let address = parse_address(&args.address)?;
     let client = Client::new(address).share_result(args.share_result).reuse_key(args.reuse_key);
+    let client = client.partitions(match (&args.partition[..], args.needed_partitions) {
+        ([], false) => Partitions::All,
+        ([], true) => Partitions::Needed,
+        (names, _) => Partitions::Named(names.to_vec()),
+    });
+    if args.needed_partitions || !args.partition.is_empty() {
+        console.say("the server learns which partitions are fetched, and so where your items are");
+    }
+    let dealer = args.dealer.as_deref().map(parse_address).transpose()?;
+    let client = dealer.into_iter().fold(client, Client::dealer);
+    let client = super::lookup::configure(client, &args.lookup)?;
     let default = || Some(dirs::cache_dir()?.join("psi"));
     let cache = args.cache.clone().or_else(default).filter(|_| !args.no_cache);
     Ok(cache.into_iter().fold(client, Client::cache_directory).on_progress(console.phases()))
@@ -75,8 +97,10 @@ fn check_files(args: &ClientArgs) -> Result<()> {
     if let Some(input) = args.input.as_deref().filter(|input| *input != Path::new("-")) {
         input.metadata().with_context(|| format!("cannot read {}", input.display()))?;
     }
-    let written: Vec<&PathBuf> =
-        [&args.output, &args.unmatched, &args.stats].into_iter().flatten().collect();
+    let written: Vec<&PathBuf> = [&args.output, &args.unmatched, &args.unchecked, &args.stats]
+        .into_iter()
+        .flatten()
+        .collect();
     for (index, path) in written.iter().enumerate() {
         if written[..index]
             .iter()
@@ -91,14 +115,13 @@ fn check_files(args: &ClientArgs) -> Result<()> {
     Ok(())
 }
 
-async fn query(
-    session: Session,
+pub(super) async fn read(
     input: &Path,
+    shape: KeyShape,
     args: &ClientArgs,
     console: Console,
-) -> Result<Totals> {
-    let info = session.info();
-    let options = ReadOptions { shape: Some(info.key_shape), ..args.read.options() };
+) -> Result<Records> {
+    let options = ReadOptions { shape: Some(shape), ..args.read.options() };
     let (name, path) = (source::name(input), input.to_owned());
     // On another thread, so that the connection stays alive while a pipe is silent.
     let read = spawn_blocking(move || {
@@ -106,9 +129,19 @@ async fn query(
         let picked = input.to_string();
         input.into_records().map(|records| (picked, records)).with_context(|| source::name(&path))
     });
-    let (picked, mut records) = read.await??;
+    let (picked, records) = read.await??;
     console.say(format_args!("{name}: {picked}; {}", records.report()));
+    Ok(records)
+}
 
+async fn query(
+    session: Session,
+    input: &Path,
+    args: &ClientArgs,
+    console: Console,
+) -> Result<Totals> {
+    let info = session.info();
+    let mut records = read(input, info.key_shape, args, console).await?;
     let (canonical, output) =
         (records.items().clone(), args.output.as_deref().unwrap_or("-".as_ref()));
     let items = canonical.len();
@@ -127,17 +160,28 @@ async fn query(
         return Ok(Totals { items, matches: count.matches, phases: count.stats });
     }
     let result = session.intersect_canonical(canonical).await?;
+    if let behind @ 1.. = result.epochs_behind {
+        let epoch = info.epoch - behind;
+        console
+            .say(format_args!("the lookup table is of epoch {epoch}, {behind} behind the server"));
+    }
     let options = WriteOptions { format: args.format, label_names: info.label_names };
-    console.say(write(&mut records, &result, &options, output, args.unmatched.as_deref())?);
+    console.say(write(&mut records, &result, &options, output, args)?);
+    if !result.unchecked.is_empty() {
+        let unchecked = result.unchecked.len();
+        console.say(format_args!(
+            "{unchecked} items are unchecked: their partitions were not fetched"
+        ));
+    }
     Ok(Totals { items, matches: result.matches.len() as u64, phases: result.stats })
 }
 
-fn write(
+pub(super) fn write(
     records: &mut Records,
     result: &Intersection,
     options: &WriteOptions,
     output: &Path,
-    unmatched: Option<&Path>,
+    args: &ClientArgs,
 ) -> Result<psi_records::Summary> {
     let (mut labels, mut places) = (Items::default(), vec![None; records.items().len()]);
     for found in &result.matches {
@@ -146,11 +190,23 @@ fn write(
         places[found.index] = Some(labels.len());
         labels.push(&packed);
     }
-    let (mut output, mut unmatched) =
-        (Output::create(output)?, unmatched.map(Output::create).transpose()?);
+    let create = |path: &Option<PathBuf>| path.as_deref().map(Output::create).transpose();
+    let (mut output, mut unmatched, mut unchecked) =
+        (Output::create(output)?, create(&args.unmatched)?, create(&args.unchecked)?);
     let outcome = |item: usize| places[item].map(|place| labels.get(place));
-    let summary =
-        records.write(outcome, options, &mut output, unmatched.as_mut().map(|file| file as _))?;
-    unmatched.map(Output::finish).transpose()?;
+    let rest = unmatched.as_mut().filter(|_| result.unchecked.is_empty());
+    let summary = records.write(outcome, options, &mut output, rest.map(|file| file as _))?;
+
+    // A record with an unchecked item is not known to be unmatched.
+    let unlabelled = WriteOptions { label_names: Vec::new(), ..options.clone() };
+    let open = |item: usize| result.unchecked.binary_search(&item).ok().map(|_| &[][..]);
+    if let Some(file) = unmatched.as_mut().filter(|_| !result.unchecked.is_empty()) {
+        let not_excluded = |item: usize| places[item].map(|_| &[][..]).or(open(item));
+        records.write(not_excluded, &unlabelled, &mut sink(), Some(file))?;
+    }
+    if let Some(file) = &mut unchecked {
+        records.write(open, &unlabelled, file, None)?;
+    }
+    [unmatched, unchecked].into_iter().flatten().try_for_each(Output::finish)?;
     output.finish().map(|()| summary)
 }

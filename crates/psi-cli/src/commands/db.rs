@@ -8,20 +8,33 @@ use std::{
 use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 use psi_records::{ReadOptions, printable};
-use psi_service::{Database, DatabaseBuilder, Info, Outcome, Rows};
+use psi_service::{Database, DatabaseBuilder, Info, Outcome, Partitioning, Rows};
 use serde_json::json;
 
 use crate::{
     args::{ChangeArgs, DbCommand, InputArgs, SetArgs},
     console::Console,
+    output::Output,
     source::Source,
 };
 
 pub(super) async fn run(command: DbCommand, console: Console) -> Result<()> {
     match command {
-        DbCommand::Build { db, input, force, read, settings } => {
+        DbCommand::Build { db, input, force, empty, read, settings } => {
             let builder = settings.protocol.builder()?.directory(db).replace(force);
-            console.say(summary(&build(builder, &input, &read, &settings, console).await?.info()));
+            let (builder, rows) = prepare(builder, &input, &read, &settings, console)?;
+            let database = builder.build(if empty { [""; 0].into() } else { rows }).await?;
+            console.say(summary(&database.info()));
+        }
+        DbCommand::Evaluate { slice, output } => {
+            let output = Output::create(&output)?;
+            let (database, rows) = open_for_change(&slice, true, console).await?;
+            database.evaluate(rows, output).await?.finish()?;
+        }
+        DbCommand::Merge { db, runs } => {
+            let database = Database::open(db).await?;
+            let added = database.merge(runs).await?.added;
+            console.say(format_args!("{added} added; now {}", summary(&database.info())));
         }
         DbCommand::Add(args) => {
             let (database, rows) = open_for_change(&args, true, console).await?;
@@ -45,6 +58,7 @@ pub(super) async fn run(command: DbCommand, console: Console) -> Result<()> {
             console.say(format_args!("new key {}; {}", info.key_id, summary(&info)));
         }
         DbCommand::Info { db, json } => describe(&Database::open(db).await?.info(), json)?,
+        DbCommand::Publish(args) => super::lookup::publish(args, console).await?,
         DbCommand::Verify { db } => {
             console.say(format_args!("intact: {}", summary(&Database::verify(db).await?)));
         }
@@ -52,21 +66,24 @@ pub(super) async fn run(command: DbCommand, console: Console) -> Result<()> {
     Ok(())
 }
 
-/// Builds a set from a file, with the kind and the labels that the file and the flags give.
-pub(super) async fn build(
+/// A file's rows, and a builder with the kind and the labels that the file and the flags give.
+pub(super) fn prepare(
     builder: DatabaseBuilder,
     input: &Path,
     read: &InputArgs,
     settings: &SetArgs,
     console: Console,
-) -> Result<Database> {
+) -> Result<(DatabaseBuilder, Rows)> {
     let source = Source::open(input, settings.read_options(read), console)?;
+    let mut names = source.input.label_names().to_vec();
     let mut builder = builder.kind(source.input.shape().clone());
-    if let names @ [_, ..] = source.input.label_names() {
+    builder =
+        settings.partitioning(&mut names).into_iter().fold(builder, DatabaseBuilder::partition_by);
+    if !names.is_empty() {
         builder =
             builder.labels(names, settings.label_size.map_or_else(|| source.label_size(), Ok)?);
     }
-    Ok(builder.build(source.into_rows()).await?)
+    Ok((builder, source.into_rows()))
 }
 
 pub(super) fn summary(info: &Info) -> String {
@@ -81,9 +98,12 @@ async fn open_for_change(
     console: Console,
 ) -> Result<(Database, Rows)> {
     let database = Database::open(&args.db).await?;
-    let Info { key_shape, label_names, .. } = database.info();
-    let columns =
+    let Info { key_shape, label_names, partitioning, .. } = database.info();
+    let mut columns =
         if args.label_column.is_empty() { label_names } else { args.label_column.clone() };
+    if let Some(Partitioning::Column(name)) = partitioning {
+        columns.push(name);
+    }
     let label_columns = Some(if labelled { columns } else { Vec::new() });
     let options = ReadOptions { shape: Some(key_shape), label_columns, ..args.read.options() };
     Ok((database, Source::open(&args.input, options, console)?.into_rows()))
@@ -103,6 +123,10 @@ fn describe(info: &Info, as_json: bool) -> Result<()> {
         "fpp_bits": info.fpp_bits,
         "labels": info.label_names,
         "label_size": info.label_size,
+        "partitioned_by": info.partitioning.as_ref().map(|by| match by {
+            Partitioning::Country => "country code",
+            Partitioning::Column(name) => name,
+        }),
         "key_id": info.key_id,
         "snapshot_bytes": info.snapshot_bytes,
     });

@@ -1,6 +1,6 @@
 //! The setup phase: fetches what the cache lacks. Nothing here depends on the client's items.
 
-use psi_store::{Snapshot, Step, Want};
+use psi_store::{Snapshot, Step, Synchronizer, Want};
 
 use super::{Phase, Session};
 use crate::{
@@ -15,25 +15,42 @@ const PIECES: usize = 512;
 impl Session {
     pub(super) async fn download(&mut self) -> Result<Snapshot, Error> {
         let (cache, manifest) = (self.client.storage.cache.clone(), self.manifest.clone());
-        let mut next = blocking(move || step(cache.sync(manifest)?)).await?;
+        let chosen = self.chosen.clone();
+        let mut next = blocking(move || step(cache.sync(manifest)?.only(chosen))).await?;
+        let mut sources = None;
         loop {
-            let (mut sync, wants) = match next {
+            let (sync, wants) = match next {
                 (_, Step::Ready(snapshot)) => {
                     self.book(Phase::Setup);
                     return Ok(snapshot);
                 }
                 (sync, Step::Fetch(wants)) => (sync, wants),
             };
+            let sources = match &mut sources {
+                Some(sources) => sources,
+                unknown => unknown.insert(self.sources().await?),
+            };
             let mut advance = self.progress(Phase::Setup, missing(&wants));
-            for wants in wants.chunks(PIECES) {
-                let mut fetch = self.fetch(wants).await;
-                while let Some(bytes) = fetch.next(self).await? {
-                    advance(bytes.len());
-                    sync = blocking(move || sync.receive(&bytes).map(|()| sync)).await?;
-                }
-            }
+            let sync = sources.feed(self, sync, &wants, &mut advance).await?;
             next = blocking(move || step(sync)).await?;
         }
+    }
+
+    /// Feeds a cache what it wants, from the server.
+    pub(super) async fn feed(
+        &mut self,
+        mut sync: Synchronizer,
+        wants: &[Want],
+        advance: &mut (impl FnMut(usize) + Send),
+    ) -> Result<Synchronizer, Error> {
+        for wants in wants.chunks(PIECES) {
+            let mut fetch = self.fetch(wants).await;
+            while let Some(bytes) = fetch.next(self).await? {
+                advance(bytes.len());
+                sync = blocking(move || sync.receive(&bytes).map(|()| sync)).await?;
+            }
+        }
+        Ok(sync)
     }
 
     pub(super) async fn fetch(&self, wants: &[Want]) -> Fetch {
@@ -64,7 +81,7 @@ impl Fetch {
     }
 }
 
-fn step(mut sync: psi_store::Synchronizer) -> Result<(psi_store::Synchronizer, Step), Error> {
+fn step(mut sync: Synchronizer) -> Result<(Synchronizer, Step), Error> {
     let step = sync.step()?;
     Ok((sync, step))
 }
