@@ -10,8 +10,15 @@ mod garbling;
 mod groups;
 #[cfg(feature = "dh")]
 mod job;
+#[cfg(feature = "lookup")]
+mod lookup;
+mod lists;
+#[cfg(feature = "ole")]
+mod ole;
 #[cfg(feature = "ot")]
 mod ot;
+#[cfg(feature = "papers")]
+mod papers;
 #[cfg(feature = "pir")]
 mod pir;
 #[cfg(feature = "records")]
@@ -27,6 +34,7 @@ type Section = fn() -> anyhow::Result<()>;
 pub(crate) const ALL: &[(&str, Section)] = &[
     #[cfg(feature = "dh")]
     ("job", job::run),
+    ("lists", lists::run),
     ("store", store::run),
     #[cfg(feature = "dh")]
     ("dh", dh::run),
@@ -42,6 +50,16 @@ pub(crate) const ALL: &[(&str, Section)] = &[
     ("ot", ot::run),
     #[cfg(feature = "garbling")]
     ("garbling", garbling::run),
+    #[cfg(feature = "ole")]
+    ("ole", ole::run),
     #[cfg(feature = "pir")]
     ("pir", pir::run),
+    #[cfg(feature = "lookup")]
+    ("lookup", lookup::run),
+    #[cfg(feature = "papers")]
+    ("papers", papers::run),
+    #[cfg(feature = "papers")]
+    ("protocols", papers::charts::protocols),
+    #[cfg(feature = "papers")]
+    ("chart", papers::charts::peers),
 ];
