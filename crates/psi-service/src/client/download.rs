@@ -15,7 +15,8 @@ const PIECES: usize = 512;
 impl Session {
     pub(super) async fn download(&mut self) -> Result<Snapshot, Error> {
         let (cache, manifest) = (self.client.storage.cache.clone(), self.manifest.clone());
-        let chosen = self.chosen.clone();
+        let (chosen, turns) = (self.chosen.clone(), self.client.storage.turns.clone());
+        let _turn = turns.cache.lock().await;
         let mut next = blocking(move || step(cache.sync(manifest)?.only(chosen))).await?;
         let mut sources = None;
         loop {

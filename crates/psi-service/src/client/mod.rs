@@ -81,6 +81,15 @@ struct Storage {
     pools: Option<Pools>,
     /// Commutative Diffie-Hellman's exponent and filter.
     built: PrivateFile,
+    turns: Arc<Turns>,
+}
+
+/// Runs queue here for the locks of the cache and of the pools. If they all waited on the blocking
+/// pool instead, they would leave no thread there for the run that holds the lock.
+#[derive(Default)]
+struct Turns {
+    cache: tokio::sync::Mutex<()>,
+    pools: tokio::sync::Mutex<()>,
 }
 
 impl Client {
@@ -118,6 +127,7 @@ impl Client {
             built: PrivateFile::directory(&snapshots.join(id).join("built")),
             pools: Some(Pools::new(&directory.join("pools").join(id))),
             snapshots: Some(snapshots),
+            turns: Arc::default(),
         };
         Self { storage, ..self }
     }
@@ -216,7 +226,7 @@ impl Client {
         let (cache, built) = (Cache::memory(), PrivateFile::memory());
         Self {
             remote,
-            storage: Storage { snapshots: None, cache, pools: None, built },
+            storage: Storage { snapshots: None, cache, pools: None, built, turns: Arc::default() },
             region: None,
             skip_unusable: false,
             partitions: Partitions::All,

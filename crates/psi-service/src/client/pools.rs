@@ -100,6 +100,8 @@ impl Session {
         wanted: u64,
         shared: bool,
     ) -> Result<Option<Spent>, Error> {
+        let turns = Arc::clone(&self.client.storage.turns);
+        let _turn = turns.pools.lock().await;
         let (pools, key_id) = (pools.clone(), self.about.key_id);
         let opened = blocking(move || -> Result<_, Error> {
             let Some(mut pool) = pools.open(name)? else { return Ok(None) };
