@@ -21,6 +21,8 @@ enum Task {
         /// The sections to run [default: all]
         sections: Vec<String>,
     },
+    /// Test the hand-written kernels for secret-dependent time
+    Timing,
     /// Install the CLI by path and by git URL, build an outside crate on the library, and run each
     Install,
     /// Run the CLI against real Valkey, S3, nginx and Spark on loopback
@@ -67,6 +69,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bindings { psi_cli, built } => bindings::run(psi_cli.as_deref(), built.as_deref()),
         Task::Bench { sections } => bench::run(&sections),
         Task::Load { seconds } => load::run(seconds),
+        Task::Timing => bench::run(&["timing".to_owned()]),
         Task::Install => install::run(),
         Task::Integration { checks, psi_cli } => integration::run(&checks, psi_cli.as_deref()),
     }

@@ -3,7 +3,7 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -22,7 +22,39 @@ pub(crate) fn target() -> PathBuf {
 pub(crate) fn cargo(arguments: &str) -> Command {
     let mut command = Command::new("cargo");
     command.current_dir(root()).args(arguments.split(' '));
+    // Build scripts watch what `cargo run` set for this program, and would all run again.
+    for (name, _) in env::vars_os() {
+        let name = name.to_string_lossy();
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&*name);
+        }
+    }
     command
+}
+
+/// The build directory for other processors, whose toolchain may be another.
+pub(crate) fn cross_target() -> PathBuf {
+    target().join("cross")
+}
+
+/// Cargo for other processors: the one under the prefix `PSI_CROSS_TOOLCHAIN`, if that is set.
+pub(crate) fn cross_cargo(arguments: &str) -> Result<Command> {
+    let mut command = cargo(arguments);
+    command.env("CARGO_TARGET_DIR", cross_target());
+    if let Some(prefix) = env::var_os("PSI_CROSS_TOOLCHAIN") {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let first = [Path::new(&prefix).join("bin")].into_iter();
+        command.env("PATH", env::join_paths(first.chain(env::split_paths(&path)))?);
+    }
+    Ok(command)
+}
+
+/// The standard output of a command that must succeed.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Runs a command that must succeed.

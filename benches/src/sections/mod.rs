@@ -10,9 +10,9 @@ mod garbling;
 mod groups;
 #[cfg(feature = "dh")]
 mod job;
+mod lists;
 #[cfg(feature = "lookup")]
 mod lookup;
-mod lists;
 #[cfg(feature = "ole")]
 mod ole;
 #[cfg(feature = "ot")]
@@ -26,6 +26,8 @@ mod records;
 #[cfg(feature = "rsa")]
 mod rsa;
 mod store;
+#[cfg(feature = "dh")]
+mod timing;
 
 /// Measures and prints some tables.
 type Section = fn() -> anyhow::Result<()>;
@@ -40,6 +42,8 @@ pub(crate) const ALL: &[(&str, Section)] = &[
     ("dh", dh::run),
     #[cfg(feature = "groups")]
     ("groups", groups::run),
+    #[cfg(feature = "dh")]
+    ("timing", timing::run),
     #[cfg(feature = "rsa")]
     ("rsa", rsa::run),
     #[cfg(feature = "filters")]

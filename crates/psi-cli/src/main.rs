@@ -6,6 +6,7 @@ mod console;
 mod failure;
 mod output;
 mod source;
+mod version;
 
 use std::{num::NonZero, process::ExitCode};
 
@@ -14,8 +15,18 @@ use clap::Parser;
 
 use crate::{args::Cli, console::Console, failure::Usage};
 
+/// glibc gives each batch's megabytes back to the kernel and faults them in again, which costs more
+/// than garbling them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
-    run(Cli::parse()).map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
+    let result = match Cli::try_parse() {
+        Ok(cli) => run(cli),
+        Err(stop) if version::is_verbose(&stop) => version::print(&stop),
+        Err(stop) => stop.exit(),
+    };
+    result.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }
 
 fn run(cli: Cli) -> Result<()> {

@@ -2,12 +2,10 @@
 
 use std::fmt;
 
-use zeroize::ZeroizeOnDrop;
-
 /// An item's digest and label key: two independent halves of the hashed PRF value.
 ///
 /// The digest may be published. The label key is never stored or sent.
-#[derive(Clone, ZeroizeOnDrop)]
+#[derive(Clone)]
 pub struct Output([u8; 32]);
 
 impl Output {
@@ -24,6 +22,14 @@ impl Output {
     /// The key of the item's label.
     pub fn label_key(&self) -> &[u8; 16] {
         &self.0.as_chunks().0[1]
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        // `Zeroize` writes byte by byte, which costs as much as the fastest PRF.
+        self.0 = [0; 32];
+        zeroize::optimization_barrier(&self.0);
     }
 }
 

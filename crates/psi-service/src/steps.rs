@@ -26,7 +26,10 @@
 //! # }
 //! ```
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use psi_oprf::{Pending, Protocol, Querier};
@@ -38,6 +41,7 @@ use crate::{
     Error, Info, Intersection, Region,
     about::{About, KeyId},
     client::Query,
+    partition::Probe,
 };
 
 /// Fetches a set's snapshot into memory.
@@ -45,6 +49,7 @@ use crate::{
 pub struct Download {
     about: About,
     info: Info,
+    partitions: BTreeSet<u16>,
     sync: Synchronizer,
     wanted: VecDeque<Id>,
 }
@@ -68,6 +73,7 @@ struct Inner {
     info: Info,
     querier: Arc<dyn Querier>,
     snapshot: Snapshot,
+    partitions: BTreeSet<u16>,
 }
 
 /// A query that waits for its reply.
@@ -95,8 +101,14 @@ impl Download {
         let manifest = Manifest::from_bytes(manifest.into())?;
         let about = About::of(&manifest)?;
         check_one_round(about.protocol)?;
-        let info = about.info(&manifest);
-        Ok(Self { about, info, sync: Cache::memory().sync(manifest)?, wanted: VecDeque::new() })
+        let (info, partitions) = (about.info(&manifest), manifest.partitions());
+        Ok(Self {
+            about,
+            info,
+            partitions,
+            sync: Cache::memory().sync(manifest)?,
+            wanted: VecDeque::new(),
+        })
     }
 
     /// The next piece to fetch, or the finished set.
@@ -113,7 +125,14 @@ impl Download {
                     let (about, info) = (self.about.clone(), self.info.clone());
                     let querier = about.protocol.querier(&about.public_key)?;
                     return Ok(Step::Ready(RemoteSet(
-                        Inner { about, info, querier, snapshot }.into(),
+                        Inner {
+                            about,
+                            info,
+                            querier,
+                            snapshot,
+                            partitions: self.partitions.clone(),
+                        }
+                        .into(),
                     )));
                 }
             }
@@ -143,7 +162,7 @@ impl RemoteSet {
         region: Option<Region>,
     ) -> Result<(PendingQuery, Vec<u8>), Error> {
         let Inner { about, querier, .. } = &*self.0;
-        let query = Query::from_raw(&items.into_iter().collect(), &about.key_shape, region)?;
+        let query = Query::from_raw(&items.into_iter().collect(), &about.key_shape, region, false)?;
         let blind = |items: &[&[u8]]| {
             let (pending, message) = querier.blind(None, items, &mut rand::rng())?;
             Ok((pending, (items.len() as u32, message)))
@@ -159,7 +178,7 @@ impl RemoteSet {
 impl PendingQuery {
     /// Finds the matches.
     pub fn finish(self, reply: &[u8]) -> Result<Intersection, Error> {
-        let Inner { about, querier, snapshot, .. } = &*self.set.0;
+        let Inner { about, querier, snapshot, partitions, .. } = &*self.set.0;
         let replies: Vec<&[u8]> = decode(reply)?;
         if replies.len() != self.batches.len() {
             return Err(Error::Unexpected("a reply to another request"));
@@ -171,8 +190,8 @@ impl PendingQuery {
             .map(|((pending, items), reply)| pending.finish(items, reply))
             .collect();
         let outputs: Vec<_> = outputs?.into_iter().flatten().collect();
-        let hits =
-            snapshot.lookup(&outputs.iter().map(|output| output.digest()).collect::<Vec<_>>())?;
+        let probe = Probe::new(about.partitioning.as_ref(), partitions, &items, &outputs);
+        let hits = probe.items(snapshot.lookup(&probe.keys)?);
         Ok(self.query.resolve(hits, &outputs, about.label_names.len()))
     }
 }

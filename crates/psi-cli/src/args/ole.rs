@@ -28,7 +28,7 @@ pub(crate) struct OleArgs {
     pub(crate) dealer: Option<String>,
 
     /// Without a dealer, allow only this source; a cheating client can read the set through
-    /// lattice [default: the faster]
+    /// lattice [default: the faster; ot with --public or --dealer]
     #[arg(long, value_name = "SOURCE")]
     pub(crate) tuples: Option<Tuples>,
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use psi_records::ReadOptions;
 use psi_service::{
-    Cipher, Database, DatabaseBuilder, FilterKind, GroupName, Kind, Protocol, RsaBits,
+    Cipher, Database, DatabaseBuilder, FilterKind, GroupName, Kind, Partitioning, Protocol, RsaBits,
 };
 
 use super::{InputArgs, one_of};
@@ -25,6 +25,14 @@ pub(crate) struct SetArgs {
     /// The bytes that an item's labels are padded to [default: a little over the longest]
     #[arg(long, value_name = "BYTES")]
     pub(crate) label_size: Option<usize>,
+
+    /// Split phone numbers by country code, so that a client can choose to fetch only some
+    #[arg(long, conflicts_with = "partition_column")]
+    partition_by_country: bool,
+
+    /// Split the set by this column's values, up to 256
+    #[arg(long, value_name = "NAME")]
+    partition_column: Option<String>,
 
     /// Leave out the counts of HASH:count lines
     #[arg(long, conflicts_with_all = ["label_column", "label_size"])]
@@ -74,6 +82,7 @@ enum ProtocolName {
     Nr,
     GcAes,
     GcLowmc,
+    Ole,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -95,11 +104,46 @@ enum LowMc {
 struct KindChoice(Option<Kind>);
 
 impl SetArgs {
+    /// Whether the protocol is ole, which takes none of a database's settings.
+    pub(crate) fn is_ole(&self) -> Result<bool, Usage> {
+        let protocol = &self.protocol;
+        let given = [
+            (!self.label_column.is_empty(), "--label-column"),
+            (self.label_size.is_some(), "--label-size"),
+            (self.partition_by_country, "--partition-by-country"),
+            (self.partition_column.is_some(), "--partition-column"),
+            (protocol.group.is_some(), "--group"),
+            (protocol.verifiable, "--verifiable"),
+            (protocol.rsa_bits.is_some(), "--rsa-bits"),
+            (protocol.lowmc.is_some(), "--lowmc"),
+            (protocol.filter.is_some(), "--filter"),
+            (protocol.fpp_bits.is_some(), "--fpp-bits"),
+        ];
+        match (protocol.protocol == Some(ProtocolName::Ole), given.iter().find(|(given, _)| *given))
+        {
+            (true, Some((_, flag))) => Err(Usage(format!(
+                "{flag} does not apply to ole, which has no database, labels or filter; use dh"
+            ))),
+            (ole, _) => Ok(ole),
+        }
+    }
+
+    /// Takes the partition column's name off the end of the label names that the input gave.
+    pub(crate) fn partitioning(&self, label_names: &mut Vec<String>) -> Option<Partitioning> {
+        let column = self.partition_column.as_ref().and_then(|_| label_names.pop());
+        column
+            .map(Partitioning::Column)
+            .or(self.partition_by_country.then_some(Partitioning::Country))
+    }
+
     pub(crate) fn read_options(&self, input: &InputArgs) -> ReadOptions {
-        let chosen = self.no_labels || !self.label_column.is_empty();
+        // The partition's column is read as one more label.
+        let columns =
+            Vec::from_iter(self.label_column.iter().chain(&self.partition_column).cloned());
+        let chosen = self.no_labels || !columns.is_empty();
         ReadOptions {
             kind: self.kind.and_then(|choice| choice.0),
-            label_columns: chosen.then(|| self.label_column.clone()),
+            label_columns: chosen.then_some(columns),
             ..input.options()
         }
     }
@@ -123,6 +167,11 @@ impl ProtocolArgs {
             ProtocolName::Dh => Protocol::Dh { group, verifiable: self.verifiable },
             ProtocolName::CommutativeDh => Protocol::CommutativeDh(group),
             ProtocolName::Rsa => Protocol::Rsa(self.rsa_bits.unwrap_or_default()),
+            ProtocolName::Ole => {
+                return Err(Usage::new(
+                    "ole has no database; use psi-cli server --input FILE --protocol ole",
+                ));
+            }
             ProtocolName::Nr => Protocol::Nr(group),
             ProtocolName::GcAes => Protocol::Gc(Cipher::Aes),
             ProtocolName::GcLowmc => Protocol::Gc(self.lowmc.map_or(Cipher::LOWMC, LowMc::cipher)),

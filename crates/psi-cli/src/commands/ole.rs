@@ -33,6 +33,10 @@ pub(super) async fn server(args: &ServerArgs, console: Console) -> Result<(Serve
     };
     console
         .say(format_args!("serving {} items ({shape}) with ole", HumanCount(set.items() as u64)));
+    if set.methods(args.listen.public).contains(&Method::Lattice) {
+        console
+            .say("with lattices, a client that cheats can read the list; --tuples ot stops that");
+    }
     Ok((Server::ole(set), shape))
 }
 

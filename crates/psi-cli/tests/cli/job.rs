@@ -126,3 +126,18 @@ fn the_portable_back_end_agrees_with_the_fast_one() {
         );
     }
 }
+
+#[test]
+fn records_in_partitions_that_were_not_fetched_are_unchecked_rather_than_unmatched() {
+    let desk = Desk::new();
+    desk.write("set.txt", "+4915112345678\n+14155550123\n");
+    desk.write("mine.txt", "+4915112345678\n+4915112345679\n+14155550123\n");
+    let server = desk.serve("server --input set.txt --partition-by-country");
+    let files = "--unmatched rest --unchecked open";
+    let run = desk.run(&format!("client {server} --input mine.txt --partition 49 {files}"));
+    assert!(
+        run.stderr.contains("the server learns") && run.stderr.contains("1 items are unchecked")
+    );
+    let outputs = [run.stdout, desk.read("rest"), desk.read("open")];
+    assert_eq!(outputs, ["+4915112345678\n", "+4915112345679\n", "+14155550123\n"]);
+}

@@ -22,6 +22,12 @@ fn the_dealer_is_used_only_when_both_sides_name_the_same_one() {
         assert!(run.stderr.contains("for the comparison"), "{}", run.stderr);
         assert_eq!(run.stderr.contains("from the dealer"), dealt, "{}", run.stderr);
     }
+    // Lattices would let a stranger, or a client that evades the dealer, read the list.
+    let public = desk.serve("server --input theirs --protocol ole --public");
+    for server in [&with, &public] {
+        let run = desk.run(&format!("client {server} --input ours"));
+        assert!(run.stderr.contains("oblivious transfer"), "{}", run.stderr);
+    }
     let message = desk.fails(&format!("client {with} --input ours --dealer {other}"));
     assert!(message.contains("another dealer"), "{message}");
     assert!(desk.fails(&format!("client {dealer} --input ours")).contains("it is a dealer"));

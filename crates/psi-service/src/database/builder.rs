@@ -1,6 +1,6 @@
 //! The settings of a new database.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use psi_filter::Params;
 use psi_store::{Shape, Store};
@@ -10,7 +10,10 @@ use super::{
     ingest::{Target, ingest},
     served::Keys,
 };
-use crate::{Error, FilterKind, KeyShape, Protocol, about::About, compute::blocking, labels};
+use crate::{
+    Error, FilterKind, KeyShape, Kind, Partitioning, Protocol, about::About, compute::blocking,
+    labels, partition,
+};
 
 /// Settings for a new [`Database`]. Clients learn them from the server.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +25,7 @@ pub struct DatabaseBuilder {
     key_shape: KeyShape,
     label_names: Vec<String>,
     label_size: usize,
+    partitioning: Option<Partitioning>,
     directory: Option<PathBuf>,
     replace: bool,
 }
@@ -65,6 +69,13 @@ impl DatabaseBuilder {
         Self { label_names: names.into_iter().map(Into::into).collect(), label_size: size, ..self }
     }
 
+    /// Splits the set, so that a client can choose to fetch only a part of it.
+    ///
+    /// A column may have up to 256 values, and costs eight more bits an item.
+    pub fn partition_by(self, partitioning: Partitioning) -> Self {
+        Self { partitioning: Some(partitioning), ..self }
+    }
+
     /// Makes a key and runs the setup phase, on all cores and in bounded memory.
     pub async fn build(self, rows: impl Into<Rows>) -> Result<Database, Error> {
         let rows = rows.into();
@@ -83,12 +94,20 @@ impl DatabaseBuilder {
         let replaced = store.load(None).ok();
         let identity = replaced.and_then(|epoch| epoch.secret().first_chunk().copied());
 
-        let Self { protocol, key_shape, label_names, filter, .. } = self;
-        let about =
-            About { protocol, key_shape, label_names, filter, public_key: vec![], key_id: [0; 16] };
+        let Self { protocol, key_shape, label_names, filter, partitioning, .. } = self;
+        let about = About {
+            protocol,
+            key_shape,
+            label_names,
+            filter,
+            partitioning,
+            public_key: vec![],
+            key_id: [0; 16],
+        };
         let key = protocol.generate(&mut rand::rng());
         let keys = Keys::new(key, about, shape, identity.unwrap_or_else(rand::random).into())?;
-        let ([sorted], count) = ingest(&writer, rows, [Target::new(&keys)])?;
+        let ([sorted], count) =
+            ingest(|len| writer.sorter(len), rows, [Target::under(&keys, &BTreeSet::new())])?;
         if let Some(limit) = keys.key.data_limit().filter(|&limit| count > limit) {
             return Err(Error::DataLimit(limit));
         }
@@ -107,6 +126,18 @@ impl DatabaseBuilder {
             shape.value_len = labels::value_len(self.label_size)
                 .ok_or(Error::Unsupported("the label size is past the limit of 65,518 bytes"))?;
         }
-        Ok(shape)
+        match (&self.partitioning, self.protocol) {
+            (None, _) => return Ok(shape),
+            (_, Protocol::CommutativeDh(_)) => {
+                return Err(Error::Unsupported("commutative-dh cannot be partitioned; use dh"));
+            }
+            (Some(Partitioning::Country), _) if self.key_shape.kind() != Kind::Phone => {
+                return Err(Error::Unsupported("only a set of phone numbers splits by country"));
+            }
+            (Some(Partitioning::Country), _) => {}
+            (Some(Partitioning::Column(_)), _) => shape.fpp_bits += partition::COLUMN_BITS,
+        }
+        Params::new(self.filter, 0, shape.fpp_bits)?;
+        Ok(Shape { partition_bits: partition::BITS, ..shape })
     }
 }

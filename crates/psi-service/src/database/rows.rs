@@ -53,7 +53,7 @@ impl Rows {
         Self { region: Some(region), ..self }
     }
 
-    pub(super) fn into_canonical(self, shape: &KeyShape) -> Batches {
+    pub(crate) fn into_canonical(self, shape: &KeyShape) -> Batches {
         if self.canonical {
             return self.batches;
         }

@@ -6,9 +6,9 @@ use psi_store::{Outcome, Sorted};
 
 use super::{
     Database, Rows,
-    ingest::{Target, ingest},
+    ingest::{Target, check_partitions, ingest},
 };
-use crate::{Error, compute::blocking};
+use crate::{Error, Partitioning, compute::blocking};
 
 impl Database {
     /// Evaluates a slice of the input under this database's key, and writes it as a sorted run. It
@@ -36,6 +36,9 @@ impl Database {
             let value_len = served.keys.shape.value_len.into();
             let sorted = Sorted::of_runs(&runs, &served.keys.about.key_id, value_len)?;
             served.check_data_limit(store, sorted.run_rows())?;
+            if let Some(Partitioning::Column(_)) = served.keys.about.partitioning {
+                check_partitions(&(&served.partitions | &sorted.partitions()?))?;
+            }
             Ok(writer.add(&sorted)?)
         })
         .await

@@ -219,7 +219,7 @@ impl Server {
             #[cfg(feature = "ole")]
             Subject::Ole(role) => {
                 hosting.budgets.counts_bins = true;
-                role.endpoint(terms, results)
+                role.endpoint(hosting.public, terms, results)
             }
         };
         Ok((hosting, endpoint))

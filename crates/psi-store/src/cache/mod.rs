@@ -5,6 +5,7 @@ mod snapshot;
 mod synchronizer;
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     time::Duration,
@@ -31,6 +32,8 @@ pub struct Cache(Shelf);
 struct View {
     manifest: Manifest,
     deltas: Vec<Delta>,
+    /// The partitions whose shards it holds, unless that is all.
+    partitions: Option<BTreeSet<u16>>,
 }
 
 impl Cache {

@@ -21,7 +21,8 @@ const PARALLEL_KEYS: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     shape: Shape,
-    shards: Vec<(Shard, Arc<Piece>)>,
+    /// Those that were fetched, each with its place among all.
+    shards: Vec<(usize, Shard, Arc<Piece>)>,
     deltas: Vec<Arc<Piece>>,
 }
 
@@ -37,10 +38,12 @@ pub struct Hit {
 impl Snapshot {
     pub(crate) fn new(
         manifest: &Manifest,
-        shards: Vec<Arc<Piece>>,
+        shards: Vec<Option<Arc<Piece>>>,
         deltas: Vec<Arc<Piece>>,
     ) -> Self {
-        let shards = manifest.base.shards.iter().copied().zip(shards).collect();
+        let shards = manifest.base.shards.iter().zip(shards).enumerate();
+        let shards =
+            shards.filter_map(|(place, (shard, piece))| Some((place, *shard, piece?))).collect();
         Self { shape: manifest.shape, shards, deltas }
     }
 
@@ -51,7 +54,7 @@ impl Snapshot {
         let sorted: Vec<u128> = order.iter().map(|(key, _)| *key).collect();
 
         let in_shard = |shard: usize| {
-            let range = self.shards[shard].0.span.within(&sorted);
+            let range = self.shards[shard].1.span.within(&sorted);
             let mut hits = self.lookup_in(shard, &sorted[range.clone()])?;
             hits.iter_mut().for_each(|hit| hit.index = order[range.start + hit.index].1);
             Ok(hits)
@@ -69,9 +72,9 @@ impl Snapshot {
 
     pub(crate) fn all_values(&self) -> Result<Vec<u8>, Error> {
         let (format, mut values) = (self.shape.published_rows(), Vec::new());
-        for (shard, (_, base)) in self.shards.iter().enumerate() {
+        for (place, _, base) in &self.shards {
             let deltas = self.deltas.iter().map(Arc::as_ref);
-            let difference = DeltaSections::of(shard).read(format, deltas)?;
+            let difference = DeltaSections::of(*place).read(format, deltas)?;
             let rows = difference.apply(format.read(&base.section(VALUES))?);
             rows.rows().for_each(|(_, value)| values.extend(value));
         }
@@ -79,10 +82,10 @@ impl Snapshot {
     }
 
     fn lookup_in(&self, shard: usize, keys: &[u128]) -> Result<Vec<Hit>, Error> {
-        let (Shard { span, filter, .. }, piece) = &self.shards[shard];
+        let (place, Shard { span, filter, .. }, piece) = &self.shards[shard];
         let Some(filter) = filter.filter(|_| !keys.is_empty()) else { return Ok(Vec::new()) };
         let sections =
-            self.deltas.iter().map(|delta| delta.section(DeltaSections::of(shard).filter));
+            self.deltas.iter().map(|delta| delta.section(DeltaSections::of(*place).filter));
         let sections: Vec<_> = sections.filter(|section| !section.is_empty()).collect();
         let deltas: Vec<_> = sections.iter().collect();
 
@@ -101,8 +104,8 @@ impl Snapshot {
         if self.shape.value_len == 0 {
             return Ok(Vec::new());
         }
-        let ((Shard { span, .. }, base), sections) =
-            (&self.shards[shard], DeltaSections::of(shard));
+        let (place, Shard { span, .. }, base) = &self.shards[shard];
+        let sections = DeltaSections::of(*place);
         let find = |piece: &Piece, section| -> Result<Vec<Vec<u8>>, Error> {
             let section = piece.section(section);
             let values = self.shape.published_rows().find(&section, *span, key)?;

@@ -4,7 +4,7 @@
 //! and succeed for others at the server's choosing.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
@@ -29,6 +29,7 @@ pub struct Synchronizer {
     lock: Option<Lock>,
     held: Option<View>,
     manifest: Manifest,
+    partitions: Option<BTreeSet<u16>>,
     plan: Plan,
     /// What was checked on an earlier run, in the same place of the same layout.
     trusted: HashSet<Need>,
@@ -74,8 +75,16 @@ impl Need {
         piece
     }
 
-    fn shards(shards: &[Shard]) -> impl Iterator<Item = Self> {
-        shards.iter().enumerate().map(|(index, shard)| Self::Shard(index, shard.piece))
+    /// For each of the manifest's shards, its need, unless its partition is left out.
+    fn shards<'a>(
+        manifest: &'a Manifest,
+        partitions: &'a Option<BTreeSet<u16>>,
+    ) -> impl Iterator<Item = Option<Self>> + 'a {
+        manifest.base.shards.iter().enumerate().map(move |(index, shard)| {
+            let chosen = partitions.as_ref().zip(manifest.partition_of(shard));
+            let wanted = chosen.is_none_or(|(chosen, partition)| chosen.contains(&partition));
+            wanted.then_some(Self::Shard(index, shard.piece))
+        })
     }
 
     fn deltas(deltas: &[Delta]) -> impl Iterator<Item = Self> {
@@ -92,7 +101,23 @@ impl Synchronizer {
         let trusted = held.iter().flat_map(View::needs).collect();
         let plan = Plan::new(held.as_ref(), &manifest);
         let (open, expected) = Default::default();
-        Self { shelf, lock: Some(lock), held, manifest, plan, trusted, open, expected }
+        Self {
+            shelf,
+            lock: Some(lock),
+            held,
+            manifest,
+            partitions: None,
+            plan,
+            trusted,
+            open,
+            expected,
+        }
+    }
+
+    /// Leaves out the shards of all other partitions. Lookups find nothing in those.
+    #[must_use]
+    pub fn only(self, partitions: Option<BTreeSet<u16>>) -> Self {
+        Self { partitions, ..self }
     }
 
     /// Does what can be done with the bytes at hand.
@@ -100,7 +125,7 @@ impl Synchronizer {
         loop {
             let mut needs: Vec<_> = match &self.plan.fold {
                 Some(fold) => Need::deltas(&fold.deltas).collect(),
-                None => Need::shards(&self.manifest.base.shards).collect(),
+                None => Need::shards(&self.manifest, &self.partitions).flatten().collect(),
             };
             needs.extend(Need::deltas(&self.plan.deltas));
             needs.retain(|need| !self.adopt(*need));
@@ -170,15 +195,16 @@ impl Synchronizer {
         Ok(wants)
     }
 
+    /// A piece gets its name only once it is checked: a later run may trust that name.
     fn complete(&mut self, need: Need) -> Result<bool, Error> {
-        let name = Role::Public.name(need.piece());
-        self.shelf.rename(&Role::Partial.name(need.piece()), &name)?;
-        self.trusted.remove(&need);
-        let valid = self.adopt(need);
-        if !valid {
-            self.shelf.remove(&name)?;
+        let partial = Role::Partial.name(need.piece());
+        let piece = self.shelf.open(Role::Partial, need.piece());
+        if piece.and_then(|piece| self.check(need, &piece)).is_err() {
+            return self.shelf.remove(&partial).map(|()| false);
         }
-        Ok(valid)
+        self.shelf.rename(&partial, &Role::Public.name(need.piece()))?;
+        self.trusted.insert(need);
+        Ok(self.adopt(need))
     }
 
     fn check(&self, need: Need, piece: &Piece) -> Result<(), Error> {
@@ -234,7 +260,8 @@ impl Synchronizer {
     }
 
     fn finish(&mut self) -> Result<Snapshot, Error> {
-        let view = View { manifest: self.manifest.clone(), deltas: self.plan.deltas.clone() };
+        let (deltas, partitions) = (self.plan.deltas.clone(), self.partitions.clone());
+        let view = View { manifest: self.manifest.clone(), deltas, partitions };
         if let Some(_lock) = self.lock.take()
             && self.held.as_ref() != Some(&view)
         {
@@ -243,7 +270,8 @@ impl Synchronizer {
                 .sweep(&view.needs().map(|need| Role::Public.name(need.piece())).collect())?;
         }
         let piece = |need| Arc::clone(&self.open[&need]);
-        let shards = Need::shards(&view.manifest.base.shards).map(piece).collect();
+        let shards =
+            Need::shards(&view.manifest, &view.partitions).map(|need| need.map(piece)).collect();
         let deltas = Need::deltas(&view.deltas).map(piece).collect();
         Ok(Snapshot::new(&view.manifest, shards, deltas))
     }
@@ -251,6 +279,6 @@ impl Synchronizer {
 
 impl View {
     fn needs(&self) -> impl Iterator<Item = Need> {
-        Need::shards(&self.manifest.base.shards).chain(Need::deltas(&self.deltas))
+        Need::shards(&self.manifest, &self.partitions).flatten().chain(Need::deltas(&self.deltas))
     }
 }

@@ -11,9 +11,16 @@ use std::{
 
 use super::{
     exact::row_format,
+    run,
     stream::{Cursor, Stream, merge},
 };
-use crate::{Error, error::At, shelf::hold, table::Table};
+use crate::{
+    Error,
+    error::At,
+    piece::Piece,
+    shelf::hold,
+    table::{RowFormat, Table},
+};
 
 /// The rows that are sorted in memory before they go to the spill file.
 const RUN_BYTES: usize = if cfg!(test) { 4 << 10 } else { 64 << 20 };
@@ -34,12 +41,22 @@ pub struct Sorted {
     /// A file with no name, so that it goes with the process. It holds the other runs.
     spill: Option<Mutex<File>>,
     spilled: Vec<Range<u64>>,
+    /// Runs that were sorted elsewhere.
+    pub(super) runs: Vec<Piece>,
 }
 
 impl Sorter {
-    pub(super) fn new(directory: PathBuf, value_len: usize) -> Self {
+    /// A sorter for rows with values of this length, which spills into this directory.
+    pub fn new(directory: PathBuf, value_len: usize) -> Self {
         let run = Table::new(with_line(value_len));
-        Self(Sorted { value_len, run, directory, spill: None, spilled: Vec::new() })
+        Self(Sorted {
+            value_len,
+            run,
+            directory,
+            spill: None,
+            spilled: Vec::new(),
+            runs: Vec::new(),
+        })
     }
 
     /// Adds a row. The line names it if the key turns out to have another value too.
@@ -52,7 +69,7 @@ impl Sorter {
             0 => rows.run.keys.push(key),
             _ => rows.run.push((key, &[value, &line.to_be_bytes()].concat())),
         }
-        if rows.run.len() * rows.width() >= RUN_BYTES { rows.spill() } else { Ok(()) }
+        if rows.run.len() * rows.format().width() >= RUN_BYTES { rows.spill() } else { Ok(()) }
     }
 
     /// Ends the input.
@@ -65,33 +82,41 @@ impl Sorter {
 impl Sorted {
     /// The rows in order. It may be called again.
     pub(super) fn stream(&self) -> Stream<'_> {
-        let (carried, step) = (with_line(self.value_len), STEP_BYTES / self.width() + 1);
-        let share = step / (self.spilled.len() + 1) + 1;
+        Box::new(self.carried().map(|rows| Ok(rows?.with_values_cut_to(self.value_len))))
+    }
+
+    /// The rows in order, with their lines.
+    pub(super) fn carried(&self) -> Stream<'_> {
+        let (carried, step) = (with_line(self.value_len), STEP_BYTES / self.format().width() + 1);
+        let share = step / (self.spilled.len() + self.runs.len() + 1) + 1;
         let in_memory = (0..self.run.len()).step_by(share).map(move |start| {
             let mut chunk = Table::new(carried);
             chunk.extend(&self.run, start..self.run.len().min(start + share));
             Ok(chunk)
         });
-        let mut merged: Stream<'_> = Box::new(in_memory);
+        let mut runs: Vec<Stream<'_>> = Vec::new();
         if let Some(spill) = &self.spill {
-            let runs = self.spilled.iter().map(|run| self.read_run(spill, run.clone(), share));
-            let cursors = runs.chain([merged]).map(|run| Cursor::new(run, carried)).collect();
-            merged = merge(cursors, step, move |parts| {
-                let mut rows = Table::new(carried);
-                parts.iter().for_each(|part| rows.extend(part, 0..part.len()));
-                distinct(rows)
-            });
+            runs.extend(self.spilled.iter().map(|run| self.read_run(spill, run.clone(), share)));
         }
-        Box::new(merged.map(|rows| Ok(rows?.with_values_cut_to(self.value_len))))
+        runs.extend(self.runs.iter().map(|piece| run::read(piece, self.format(), share)));
+        if runs.is_empty() {
+            return Box::new(in_memory);
+        }
+        runs.push(Box::new(in_memory));
+        merge(runs.into_iter().map(|run| Cursor::new(run, carried)).collect(), step, move |parts| {
+            let mut rows = Table::new(carried);
+            parts.iter().for_each(|part| rows.extend(part, 0..part.len()));
+            distinct(rows)
+        })
     }
 
-    fn width(&self) -> usize {
-        16 + with_line(self.value_len)
+    pub(super) fn format(&self) -> RowFormat {
+        row_format(with_line(self.value_len))
     }
 
     fn spill(&mut self) -> Result<(), Error> {
         let mut run = distinct(std::mem::take(&mut self.run))?;
-        let bytes = row_format(with_line(self.value_len)).encode(&run);
+        let bytes = self.format().encode(&run);
         let file = match self.spill.take() {
             Some(file) => file,
             None => tempfile::tempfile_in(&self.directory).at(&self.directory)?.into(),
@@ -105,13 +130,13 @@ impl Sorted {
     }
 
     fn read_run<'a>(&'a self, spill: &'a Mutex<File>, run: Range<u64>, rows: usize) -> Stream<'a> {
-        let (chunk, end) = (rows * self.width(), run.end);
+        let (chunk, end) = (rows * self.format().width(), run.end);
         Box::new(run.step_by(chunk).map(move |start| {
             let mut bytes = vec![0; (end - start).min(chunk as u64) as usize];
             let mut file = hold(spill);
             let read = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bytes));
             read.at(&self.directory)?;
-            Ok(row_format(with_line(self.value_len)).decode(&bytes))
+            Ok(self.format().decode(&bytes))
         }))
     }
 }

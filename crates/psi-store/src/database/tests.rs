@@ -268,9 +268,8 @@ fn a_malformed_filter_is_refused_before_any_lookup() {
 #[test]
 fn a_malformed_delta_is_refused_before_any_lookup() {
     let store = Store::memory();
-    build(&store, 0..200);
-    add(&store, [200]);
-    let epoch = store.load(None).unwrap();
+    build(&store, 0..60);
+    let epoch = add(&store, [60]);
     let mut manifest = epoch.manifest().clone();
     let (bytes, piece) = crate::piece::assemble(&[&[0xff; 40]]);
     manifest.log[0].piece = piece;

@@ -125,8 +125,16 @@ impl Writer {
 
     fn update(&self, operation: Operation, rows: &Sorted) -> Result<Outcome, Error> {
         let mut root = self.store.committed_root()?;
-        let outcome = match self.record(&mut root, operation, rows)? {
+        // The first rows of a set decide its layout, however few they are.
+        let first = operation == Operation::Add && root.manifest.items == 0;
+        let recorded = if first { None } else { self.record(&mut root, operation, rows)? };
+        let outcome = match recorded {
             Some(outcome) => outcome,
+            None if first => {
+                check_values(&root.manifest.shape, rows)?;
+                self.republish(&mut root, Some(rows))?;
+                Outcome { added: root.manifest.items, ..Outcome::default() }
+            }
             None => {
                 let outcome = Outcome { removed: 0, ..self.compare(rows)? };
                 self.republish(&mut root, Some(rows))?;

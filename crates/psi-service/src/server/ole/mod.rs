@@ -29,7 +29,7 @@ pub struct OleSet {
     key_shape: KeyShape,
     items: Arc<Set>,
     dealer: Option<Address>,
-    methods: Vec<Method>,
+    only: Option<Method>,
 }
 
 /// What a server without a database serves. It has a new identity each time it is made.
@@ -42,6 +42,7 @@ pub(super) struct Role {
 /// What all sessions on a list share.
 struct Shared {
     set: OleSet,
+    methods: Vec<Method>,
     terms: Terms,
     results: Option<ResultSink>,
 }
@@ -60,7 +61,7 @@ impl OleSet {
                 Ok(Set::new(domain, batch.items.len(), |index| batch.items.get(index))?)
             });
             let items = Arc::new(Set::deduplicate(domain, parts.collect::<Result<_, _>>()?)?);
-            Ok(Self { key_shape, items, dealer: None, methods: Method::TWO_PARTY.to_vec() })
+            Ok(Self { key_shape, items, dealer: None, only: None })
         })
         .await
     }
@@ -73,10 +74,17 @@ impl OleSet {
     /// Allows no other source of tuples beside the dealer.
     ///
     /// A client that departs from the protocol can learn the hashes of all items through
-    /// lattices. Through oblivious transfer or the dealer it can test one item a bin.
-    pub fn only(mut self, method: Method) -> Self {
-        self.methods.retain(|&allowed| allowed == method);
-        self
+    /// lattices. Through oblivious transfer or the dealer it can test one item a bin. So a server
+    /// that is public or has a dealer offers lattices only if they are chosen here.
+    pub fn only(self, method: Method) -> Self {
+        Self { only: Some(method), ..self }
+    }
+
+    /// The sources of tuples that a server offers beside its dealer.
+    pub fn methods(&self, public: bool) -> Vec<Method> {
+        let only = self.only.or((public || self.dealer.is_some()).then_some(Method::Ot));
+        let allowed = |method: &Method| only.is_none_or(|only| only == *method);
+        Method::TWO_PARTY.iter().copied().filter(allowed).collect()
     }
 
     /// The number of distinct items.
@@ -100,9 +108,14 @@ impl Server {
 }
 
 impl Role {
-    pub(super) fn endpoint(self, terms: Terms, results: Option<ResultSink>) -> Arc<dyn Endpoint> {
+    pub(super) fn endpoint(
+        self,
+        public: bool,
+        terms: Terms,
+        results: Option<ResultSink>,
+    ) -> Arc<dyn Endpoint> {
         match self.set {
-            Some(set) => Arc::new(Shared { set, terms, results }),
+            Some(set) => Arc::new(Shared { methods: set.methods(public), set, terms, results }),
             None => Arc::new(dealer::Deals::default()),
         }
     }

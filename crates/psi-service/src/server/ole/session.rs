@@ -52,7 +52,7 @@ pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> 
                 items: set.items(),
                 hash_key,
                 dealer: set.dealer.as_ref().map(|dealer| dealer.server_id()),
-                methods: set.methods.iter().map(|&method| method as u8).collect(),
+                methods: shared.methods.iter().map(|&method| method as u8).collect(),
             };
             outbox.reply(Reply::OleWelcome(shared.terms), encode(&welcome)).await?;
 
@@ -106,7 +106,7 @@ impl Session {
         let set = &self.shared.set;
         let dealer = set.dealer.clone().filter(|_| plan.method() == Method::Dealer);
         if !self.is_for_our_set(&plan)
-            || (dealer.is_none() && !set.methods.contains(&plan.method()))
+            || (dealer.is_none() && !self.shared.methods.contains(&plan.method()))
         {
             return Err(Error::Unexpected("a plan that the server did not offer"));
         }

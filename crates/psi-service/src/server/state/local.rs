@@ -47,7 +47,7 @@ impl Local {
 
     async fn store(&self) -> Result<Pools, Error> {
         if let Some(directory) = &self.directory {
-            return Ok(Pools::new(&directory.join("pools")));
+            return Ok(Pools::new(&directory.join("pools")).until_reboot());
         }
         let made = self.temporary.get_or_try_init(|| blocking(TempDir::new)).await;
         let made = made.map_err(|cause| psi_store::Error::Io { path: std::env::temp_dir(), cause });

@@ -4,9 +4,10 @@
 //! that record, so it is tied to something that no copy preserves: the inode and change time of
 //! an *anchor* file that every spend replaces. A pool whose anchor does not match is void.
 //!
-//! A snapshot of a file system, disk or machine preserves even those, so rolling back to one or
-//! cloning it goes unnoticed. An honest peer's counter then disagrees, but a malicious peer can
-//! have slots spent again: delete the pools before using such a snapshot.
+//! A snapshot of a disk preserves even those, so a server's pools also end with the boot that made
+//! them. What goes unnoticed is a rollback with no reboot: of a running machine, or of a file system
+//! under it. An honest peer's counter then disagrees, but a malicious peer can have slots spent
+//! again: delete the pools before using such a snapshot.
 
 use std::{
     collections::VecDeque,
@@ -39,6 +40,8 @@ const MAPPED_BYTES: usize = 64 << 10;
 #[derive(Clone, Debug)]
 pub struct Pools {
     directory: PathBuf,
+    /// The boot that new pools are tied to.
+    boot: Option<Vec<u8>>,
 }
 
 /// A pool that is being written. It counts only once it is finished.
@@ -88,6 +91,7 @@ struct Ledger {
     unspent: Range<u64>,
     pieces: Vec<(Range<u64>, PieceRef)>,
     anchor: Anchor,
+    boot: Option<Vec<u8>>,
 }
 
 #[derive(Serialize, Deserialize, zeroize::ZeroizeOnDrop)]
@@ -102,7 +106,14 @@ struct Anchor {
 impl Pools {
     /// The pools in this directory, which is created when it is first needed.
     pub fn new(directory: &Path) -> Self {
-        Self { directory: directory.to_owned() }
+        Self { directory: directory.to_owned(), boot: None }
+    }
+
+    /// Makes new pools void once the machine reboots, as it does to restore or clone its disk.
+    /// That needs Linux.
+    #[must_use]
+    pub fn until_reboot(self) -> Self {
+        Self { boot: boot_id(), ..self }
     }
 
     /// Starts a pool under a random name. The header, which may be secret, comes back with it.
@@ -122,6 +133,7 @@ impl Pools {
             unspent: 0..0,
             pieces: Vec::new(),
             anchor: Anchor::default(),
+            boot: self.boot.clone(),
         };
         // Never reallocated, which would leave slots behind.
         let unwritten = Secret(Vec::with_capacity(if slot_len > 0 { PIECE_BYTES } else { 0 }));
@@ -326,7 +338,9 @@ impl fmt::Debug for Spent {
 
 impl Ledger {
     fn holds(&self, shelf: &Shelf) -> bool {
-        SystemTime::now() < self.expires && Anchor::of(shelf).is_ok_and(|now| now == self.anchor)
+        SystemTime::now() < self.expires
+            && (self.boot.is_none() || self.boot == boot_id())
+            && Anchor::of(shelf).is_ok_and(|now| now == self.anchor)
     }
 
     fn claim(&self, name: [u8; 16]) -> Claim {
@@ -376,6 +390,10 @@ impl Anchor {
     }
 }
 
+fn boot_id() -> Option<Vec<u8>> {
+    fs::read("/proc/sys/kernel/random/boot_id").ok()
+}
+
 fn read_ledger(shelf: &Shelf) -> Option<Ledger> {
     piece::decode(Path::new(ROOT), shelf.read(ROOT).ok()??.into()).ok()
 }
@@ -388,119 +406,4 @@ fn erase(shelf: &Shelf) -> Result<(), Error> {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::{process::Command, thread};
-
-    use super::*;
-
-    const NAME: [u8; 16] = [7; 16];
-    const DAY: Duration = Duration::from_secs(86_400);
-
-    /// Ten slots of two bytes.
-    fn filled(directory: &Path, lifetime: Duration) -> Pools {
-        let pools = Pools::new(directory);
-        let mut filling = pools.create(NAME, b"seed".to_vec().into(), 2, lifetime).unwrap();
-        filling.push(4, b"00112233").unwrap();
-        filling.push(6, b"445566778899").unwrap();
-        filling.finish().unwrap();
-        pools
-    }
-
-    fn spend(pools: &Pools, slots: u64) -> Option<Vec<u8>> {
-        let mut pool = pools.open(NAME).unwrap().filter(|pool| pool.is_intact(slots))?;
-        Some(pool.spend(slots).unwrap().into_bytes())
-    }
-
-    fn copy(from: &Path, to: &Path) {
-        assert!(
-            Command::new("cp").arg("-a").arg(from.join(".")).arg(to).status().unwrap().success()
-        );
-    }
-
-    #[test]
-    fn slots_come_out_once_and_in_order() {
-        let directory = tempfile::tempdir().unwrap();
-        let pools = filled(directory.path(), DAY);
-        assert_eq!(spend(&pools, 1).unwrap(), b"00");
-        let mut spent = pools.open(NAME).unwrap().unwrap().spend(6).unwrap();
-        assert_eq!(spent.take(2).unwrap().into_bytes(), b"1122");
-        assert_eq!(spent.take(3).unwrap().into_bytes(), b"334455");
-        assert!(spent.take(2).is_none());
-        assert_eq!(pools.list()[0].unspent, 7..10);
-        assert_eq!(spend(&pools, 9).unwrap(), b"778899");
-        assert!(spend(&pools, 1).is_none() && pools.list().is_empty());
-    }
-
-    #[test]
-    #[cfg(target_os = "linux")]
-    fn filling_and_spending_slot_by_slot_takes_few_files_and_maps() {
-        let directory = tempfile::tempdir().unwrap();
-        let (pools, path) = (Pools::new(directory.path()), directory.path().to_str().unwrap());
-        let maps = || fs::read_to_string("/proc/self/maps").unwrap().matches(path).count();
-        let slots: Vec<_> = (0..250).map(|slot| vec![slot; 10_000]).collect();
-        let mut filling = pools.create(NAME, vec![].into(), 10_000, DAY).unwrap();
-        slots.iter().for_each(|slot| filling.push(1, slot).unwrap());
-        filling.finish().unwrap();
-        assert_eq!(fs::read_dir(pools.path(NAME).join("pieces")).unwrap().count(), 3);
-
-        let mut pool = pools.open(NAME).unwrap().unwrap();
-        let mut spent = Vec::from([1, 0, 1, 1].map(|slots| pool.spend(slots).unwrap()));
-        assert_eq!(maps(), 0);
-        let mut rest = pool.spend(247).unwrap();
-        spent.extend([100, 5, 142].map(|slots| rest.take(slots).unwrap()));
-        assert!(spent.into_iter().flat_map(Spent::into_bytes).eq(slots.concat()));
-    }
-
-    #[test]
-    fn racing_spenders_get_different_slots() {
-        let directory = tempfile::tempdir().unwrap();
-        let pools = filled(directory.path(), DAY);
-        let mut got: Vec<_> = thread::scope(|scope| {
-            let threads: Vec<_> = (0..12).map(|_| scope.spawn(|| spend(&pools, 1))).collect();
-            threads.into_iter().filter_map(|thread| thread.join().unwrap()).collect()
-        });
-        got.sort();
-        assert_eq!(got.concat(), b"00112233445566778899");
-    }
-
-    #[test]
-    fn a_copy_and_a_restored_backup_are_void() {
-        let [live, backup, second] = [(); 3].map(|()| tempfile::tempdir().unwrap());
-        let pools = filled(live.path(), DAY);
-        copy(live.path(), backup.path());
-        copy(live.path(), second.path());
-        assert!(spend(&Pools::new(second.path()), 1).is_none());
-        assert_eq!(spend(&pools, 1).unwrap(), b"00");
-        copy(backup.path(), live.path());
-        assert!(spend(&pools, 1).is_none());
-    }
-
-    #[test]
-    fn a_restored_ledger_alone_is_void() {
-        let directory = tempfile::tempdir().unwrap();
-        let pools = filled(directory.path(), DAY);
-        let ledger = pools.path(NAME).join(ROOT);
-        let old = fs::read(&ledger).unwrap();
-        spend(&pools, 1).unwrap();
-        fs::write(&ledger, old).unwrap();
-        assert!(spend(&pools, 1).is_none());
-    }
-
-    #[test]
-    fn expired_damaged_and_unfinished_pools_are_void() {
-        let directory = tempfile::tempdir().unwrap();
-        assert!(spend(&filled(directory.path(), Duration::ZERO), 1).is_none());
-
-        let pools = filled(directory.path(), DAY);
-        for file in fs::read_dir(pools.path(NAME).join("pieces")).unwrap().flatten() {
-            let mut bytes = fs::read(file.path()).unwrap();
-            bytes[0] ^= 1;
-            fs::write(file.path(), bytes).unwrap();
-        }
-        assert!(spend(&pools, 1).is_none());
-
-        pools.open(NAME).unwrap().unwrap().void().unwrap();
-        pools.create(NAME, vec![].into(), 0, DAY).unwrap().push(5, &[]).unwrap();
-        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
-    }
-}
+mod tests;
