@@ -26,6 +26,9 @@ const UNOPTIMISED: &str = "aho-corasick http proptest psi-mobile psi-records psi
                            rayon rayon-core regex regex-automata regex-syntax ring rustls \
                            serde_json tokio ureq ureq-proto";
 
+/// Tests that are slow under qemu and reach no ARM code of ours.
+const SKIPPED: [&str; 5] = ["with_probability", "modp::", "modular::", "p256::", "rsa::"];
+
 const BACKENDS: [&str; 3] = ["ristretto255: neon", "gls254: pmull", "aes: armv8-aes"];
 
 const PROTOCOLS: [&str; 11] = [
@@ -43,10 +46,11 @@ const PROTOCOLS: [&str; 11] = [
 ];
 
 pub(crate) fn run(psi_cli: Option<&Path>) -> Result<()> {
-    shell::run(&mut arm_cargo("build", "--tests --examples")?)?;
+    shell::run(&mut arm_cargo("build", "--examples")?)?;
     check_backends()?;
     check_protocols(&Cli::new(psi_cli)?)?;
-    shell::run(&mut arm_cargo("test", "--tests --no-fail-fast")?)
+    let skip = SKIPPED.iter().flat_map(|name| ["--skip", name]);
+    shell::run(arm_cargo("test", "--lib --no-fail-fast")?.arg("--").args(skip))
 }
 
 fn check_backends() -> Result<()> {
