@@ -1,5 +1,7 @@
 //! What the benchmarks share: inputs, clocks and Markdown tables.
 
+#[cfg(feature = "lookup")]
+pub mod digests;
 pub mod inputs;
 pub mod measure;
 pub mod process;

@@ -105,6 +105,8 @@ impl Scratch {
     }
 
     fn command(&self, program: OsString) -> Command {
+        // A child's peak memory starts at its parent's, which this resets on Linux.
+        _ = fs::write("/proc/self/clear_refs", "5");
         let mut command = Command::new(program);
         command.current_dir(self.0.path());
         command.env("XDG_CACHE_HOME", self.path("cache")).env("XDG_STATE_HOME", self.path("state"));

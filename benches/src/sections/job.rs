@@ -5,7 +5,7 @@ use std::hint::black_box;
 use anyhow::{Result, ensure};
 use psi_benches::{
     inputs::{phone_numbers, slices},
-    measure::once,
+    measure::side_by_side,
     process::{Scratch, median_wall, number, report},
     table::{Table, figure, ratio},
 };
@@ -17,6 +17,7 @@ use super::dh::{Suite, peer_query};
 const SERVER_ITEMS: u64 = 1 << 18;
 /// The peers' costs are linear, so a sample gives their cost an item.
 const SAMPLE: u64 = 1 << 12;
+const ROUNDS: usize = 3;
 
 pub(super) fn run() -> Result<()> {
     let scratch = Scratch::new()?;
@@ -42,8 +43,12 @@ pub(super) fn run() -> Result<()> {
     scratch.write_numbers("set", 0..SERVER_ITEMS)?;
     let build =
         |threads| scratch.run(&format!("db build --db db --input set --force --threads {threads}"));
-    let (one, two) = (build(1)?, build(2)?);
-    row("setup, 2^18 items", one.cpu * 1e6 / SERVER_ITEMS as f64, 0);
+    let (mut cpu, mut one, mut two) = (f64::MAX, f64::MAX, f64::MAX);
+    for _ in 0..ROUNDS {
+        let alone = build(1)?;
+        (cpu, one, two) = (cpu.min(alone.cpu), one.min(alone.wall), two.min(build(2)?.wall));
+    }
+    row("setup, 2^18 items", cpu * 1e6 / SERVER_ITEMS as f64, 0);
 
     let mut traffic = [0.0; 2];
     for (name, items, runs) in [("1,024", 1 << 10, 20), ("2^20", 1 << 20, 1)] {
@@ -77,7 +82,7 @@ pub(super) fn run() -> Result<()> {
     })?;
 
     let table = Table::new("Other figures of the main job", ["figure", "ours"]);
-    table.row(["setup on two threads against one", &ratio(one.wall, two.wall)]);
+    table.row(["setup on two threads against one", &ratio(one, two)]);
     table.row(["one item against 2^16, start to exit, empty cache, ms", &figure(first_run * 1e3)]);
     table.row(["bits a server item, 2^18 items", &format!("{:.2}", traffic[0])]);
     table.row(["bytes a client item, 1,024 items", &format!("{:.2}", traffic[1])]);
@@ -88,8 +93,9 @@ pub(super) fn run() -> Result<()> {
 fn voprf() -> [f64; 2] {
     let (numbers, rng) = (phone_numbers(0..SAMPLE), &mut StdRng::from_entropy());
     let (items, server) = (slices(&numbers), OprfServer::<Suite>::new(rng).expect("a key"));
-    let setup = once(|| items.iter().for_each(|item| _ = black_box(server.evaluate(item)))).1;
-    [setup, once(|| peer_query(&server, &items, rng)).1].map(|time| time.cpu * 1e6 / SAMPLE as f64)
+    let mut setup = || items.iter().for_each(|item| _ = black_box(server.evaluate(item)));
+    side_by_side(ROUNDS, [&mut setup, &mut || peer_query(&server, &items, rng)])
+        .map(|time| time.cpu * 1e6 / SAMPLE as f64)
 }
 
 fn openmined(scratch: &Scratch) -> Result<Option<[f64; 2]>> {

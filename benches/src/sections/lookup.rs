@@ -7,13 +7,12 @@ use std::{env, fs, hint::black_box, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use psi_benches::{
-    measure::{once, side_by_side},
+    digests,
+    measure::side_by_side,
     process::{Cost, Scratch, Served, number},
     table::{Table, figure},
 };
-use psi_store::Store;
 use psi_transport::{Address, link::Shape};
-use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream},
@@ -98,8 +97,7 @@ pub(super) fn run() -> Result<()> {
 fn measure(scratch: &Scratch, bits: u32) -> Result<Measured> {
     let (size, entries) = (format!("2^{bits}"), 1u64 << bits);
     let build = scratch.run_on_numbers("db build --db db --input -", 0..PLANTED)?;
-    let (filled, fill) = once(|| fill(scratch, entries - PLANTED));
-    filled?;
+    let fill = digests::add(&scratch.path("db"), entries - PLANTED)?;
     let publish = scratch.run("db publish --db db --to public")?;
 
     let main = scratch.serve("server --db db")?;
@@ -142,15 +140,6 @@ fn measure(scratch: &Scratch, bits: u32) -> Result<Measured> {
     let [fill, publish, update, resident, together, rate] = figures.map(figure);
     let hosting = [size, fill, publish, update, resident, together, rate, figure(memory_rate())];
     Ok(Measured { queries, hosting, item_cost: build.cpu / PLANTED as f64 })
-}
-
-fn fill(scratch: &Scratch, digests: u64) -> Result<()> {
-    let (writer, mut rng) =
-        (Store::open(&scratch.path("db")).writer()?, SmallRng::seed_from_u64(1));
-    let mut rows = writer.sorter(0);
-    (0..digests).try_for_each(|line| rows.push(rng.random(), &[], line))?;
-    writer.add(&rows.finish()?)?;
-    Ok(())
 }
 
 /// Runs a client with no state, half of whose contacts are members.

@@ -25,6 +25,7 @@ mod pir;
 mod records;
 #[cfg(feature = "rsa")]
 mod rsa;
+#[cfg(feature = "lookup")]
 mod store;
 #[cfg(feature = "dh")]
 mod timing;
@@ -37,6 +38,7 @@ pub(crate) const ALL: &[(&str, Section)] = &[
     #[cfg(feature = "dh")]
     ("job", job::run),
     ("lists", lists::run),
+    #[cfg(feature = "lookup")]
     ("store", store::run),
     #[cfg(feature = "dh")]
     ("dh", dh::run),

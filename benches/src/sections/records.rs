@@ -27,7 +27,8 @@ fn plain_rows(directory: &Path) -> Result<()> {
         ["file", "kind picked", "CPU", "wall", "CPU, keeping records as a client"],
     );
     let hash = |n: u64| format!("{:040X}", u128::from(n).wrapping_mul(u128::MAX / 0x9e37_79b9));
-    let files: [(&str, &str, &str, &dyn Fn(u64) -> String); 6] = [
+    type Row<'a> = &'a dyn Fn(u64) -> String;
+    let files: [(&str, &str, &str, Row<'_>); 6] = [
         ("E.164 lines", "a.txt", "", &phone_number),
         ("email lines", "a.txt", "", &|n| format!("First.Last{n}@Example.org")),
         ("SHA-1 lines", "a.txt", "", &hash),

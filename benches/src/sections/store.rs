@@ -1,11 +1,13 @@
 //! Large databases through the command line.
 //!
-//! The store does the same work under every protocol, so this uses the one whose PRF costs least.
+//! The store does the same work under every protocol, so building uses the one whose PRF costs least.
 
 use std::fs;
 
 use anyhow::{Result, ensure};
 use psi_benches::{
+    digests,
+    inputs::capped_bits,
     process::{Scratch, median_wall, number},
     table::{Table, figure},
 };
@@ -18,14 +20,21 @@ pub(super) fn run() -> Result<()> {
         "Building a database from phone numbers on standard input (gc-aes)",
         ["items", "elapsed s", "CPU ns an item, reading and PRF included", "peak MB"],
     );
-    for bits in [22, 24, 28, 26] {
+    for bits in [22, 24, 26, 28].into_iter().filter(|&bits| capped_bits(bits) == bits) {
         _ = fs::remove_dir_all(scratch.path("db"));
         let cost = scratch.run_on_numbers(BUILD, 0..1 << bits)?;
         let each = cost.cpu * 1e9 / f64::from(1 << bits);
         table.row([&format!("2^{bits}"), &figure(cost.wall), &figure(each), &figure(cost.memory)]);
     }
 
-    let table = Table::new("Keeping a set of 2^26 items (gc-aes)", ["figure", "ours"]);
+    let title = "Keeping a `dh` set of 2^26 entries: 1,024 real items and random digests";
+    let table = Table::new(title, ["figure", "ours"]);
+    scratch.run_on_numbers("db build --db db --input - --force", 0..1024)?;
+    let stored = digests::add(&scratch.path("db"), (1 << 26) - 1024)?;
+    table.row([
+        "sorting, storing and filtering, CPU ns an item",
+        &figure(stored.cpu * 1e9 / f64::from(1 << 26)),
+    ]);
     let server = scratch.serve("server --db db")?;
     scratch.write_numbers("mine", 7..8)?;
     let query = format!("client {} --input mine --stats stats", server.address);
@@ -54,7 +63,7 @@ pub(super) fn run() -> Result<()> {
 
     scratch.write_numbers("set", 0..1 << 24)?;
     let in_memory = scratch.serve("server --input set --protocol gc-aes")?.stop()?;
-    table.row(["peak MB of `server --input` with 2^24 items", &figure(in_memory.memory)]);
+    table.row(["peak MB of `server --input` with 2^24 items (gc-aes)", &figure(in_memory.memory)]);
     Ok(())
 }
 

@@ -103,12 +103,13 @@ impl Sources {
         piece: PieceRef,
     ) -> Result<Bytes, Error> {
         if let Some(mirror) = self.mirror.clone() {
-            match blocking(move || mirror.piece(piece).map_err(|fault| (mirror, fault))).await {
+            let (fetched, mirror) = blocking(move || (mirror.piece(piece), mirror)).await;
+            match fetched {
                 Ok(bytes) => {
                     count(session, bytes.len());
                     return Ok(bytes);
                 }
-                Err((mirror, fault)) => {
+                Err(fault) => {
                     self.last_fault = Some(mirror.error(&fault));
                     self.mirror = matches!(fault, Fault::Missing).then_some(mirror);
                 }

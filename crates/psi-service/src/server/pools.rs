@@ -30,8 +30,10 @@ pub(super) struct SessionPools {
     kept: KeptPools,
     served: Arc<Served>,
     stage: Stage,
-    released: VecDeque<(Arc<Zeroizing<Vec<u8>>>, Spent, Hold)>,
+    released: VecDeque<(Seed, Spent, Hold)>,
 }
+
+type Seed = Arc<Zeroizing<Vec<u8>>>;
 
 enum Stage {
     Unopened,
