@@ -43,7 +43,7 @@ def main() -> None:
     runs.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as private, SparkSession.builder.getOrCreate() as spark:
-        archive = shutil.make_archive(f"{private}/{ARCHIVE}", "tar", root_dir=args.db)
+        archive = shutil.make_archive(f"{private}/{ARCHIVE}", "gztar", root_dir=args.db)
         spark.sparkContext.addArchive(f"{archive}#{ARCHIVE}")
         lines = spark.sparkContext.textFile(args.input, args.slices)
         made = lines.mapPartitionsWithIndex(lambda i, part: evaluate(psi_cli, runs, i, part))

@@ -1,4 +1,5 @@
-//! Uses the project the three ways that users get it. The git URL sees only what is committed.
+//! Uses the project the three ways that users get it, in debug builds. The git URL sees only what is
+//! committed.
 
 use std::{fs, process::Command};
 
@@ -11,9 +12,13 @@ pub(crate) fn run() -> Result<()> {
     let by_path = ["--path".into(), root().join("crates/psi-cli").display().to_string()];
     let by_git = ["--git".into(), format!("file://{}", root().display()), "psi-cli".into()];
     for source in [&by_path[..], &by_git] {
-        let mut install = cargo("install --locked --force --root");
+        let mut install = cargo("install --debug --locked --force --root");
         shell::run(install.arg(scratch.path()).args(source).arg("--target-dir").arg(target()))?;
-        shell::run(Command::new(scratch.path().join("bin/psi-cli")).arg("demo"))?;
+        shell::run(Command::new(scratch.path().join("bin/psi-cli")).args([
+            "demo",
+            "--server-items",
+            "1000",
+        ]))?;
     }
 
     let outside = scratch.path().join("outside");
@@ -26,5 +31,5 @@ pub(crate) fn run() -> Result<()> {
     shell::run(in_outside("add psi-service --path").arg(root().join("crates/psi-service")))?;
     shell::run(&mut in_outside("add tokio --features macros,rt-multi-thread"))?;
     fs::copy(root().join("examples/examples/embedded.rs"), outside.join("src/main.rs"))?;
-    shell::run(&mut in_outside("run --release"))
+    shell::run(&mut in_outside("run"))
 }

@@ -28,7 +28,8 @@ pub(super) fn run(psi_cli: &Path) -> Result<()> {
         .args("--db spark --runs runs --slices 4 --input".split(' '))
         .arg(scratch.path().join("numbers"));
     let output = submit.output()?;
-    ensure!(output.status.success(), "Spark failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    let log = [output.stderr, output.stdout].concat();
+    ensure!(output.status.success(), "Spark failed:\n{}", String::from_utf8_lossy(&log));
 
     ensure!(fs::read_dir(scratch.path().join("runs"))?.count() >= 4, "the input was not sliced");
     shell::run(&mut in_scratch("diff".as_ref(), "-r spark single"))
