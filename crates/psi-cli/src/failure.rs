@@ -55,6 +55,9 @@ fn hint(error: &Error) -> Option<&'static str> {
         {
             "nothing was changed; make room and run the command again"
         }
+        Error::Store(StoreError::Io { .. }) => {
+            "check the path and its permissions; a client also takes --cache DIR or --no-cache"
+        }
         _ => return None,
     })
 }
