@@ -34,32 +34,32 @@ pub(super) fn run() -> anyhow::Result<()> {
     };
 
     let rng = &mut StdRng::from_entropy();
-    let [plain, verifiable] =
-        [Mode::Plain, Mode::Verifiable].map(|mode| (mode, DhKey::generate(mode, &mut rand::rng())));
+    let [plain, verifiable] = [Mode::Plain, Mode::Verifiable]
+        .map(|mode| DhKey::<Ristretto255>::generate(mode, &mut rand::rng()));
     let server = OprfServer::<Suite>::new(rng).expect("a key");
     let prover = VoprfServer::<Suite>::new(rng).expect("a key");
     row(
         "setup, one core",
         items.len(),
-        &mut || drop(black_box(plain.1.evaluate(&items))),
+        &mut || drop(black_box(plain.evaluate(&items))),
         &mut || items.iter().for_each(|item| _ = black_box(server.evaluate(item))),
     );
     for (step, items) in [("1 item", &items[..1]), ("1,024 items", &items[..])] {
         row(
             &format!("online, both parties, {step}"),
             items.len(),
-            &mut || query(&plain, items),
+            &mut || query(Mode::Plain, &plain, items),
             &mut || peer_query(&server, items, rng),
         );
     }
     row(
         "online, both parties, 1,024 items, verifiable",
         items.len(),
-        &mut || query(&verifiable, &items),
+        &mut || query(Mode::Verifiable, &verifiable, &items),
         &mut || peer_verifiable_query(&prover, &items, rng),
     );
     println!("\nOur online figures include encoding and validating messages; voprf's do not.");
-    scaling(&plain.1)
+    scaling(&plain)
 }
 
 fn scaling(key: &DhKey<Ristretto255>) -> anyhow::Result<()> {
@@ -80,9 +80,9 @@ fn scaling(key: &DhKey<Ristretto255>) -> anyhow::Result<()> {
 }
 
 /// Includes encoding and validating the messages, which the peer's queries leave out.
-fn query((mode, key): &(Mode, DhKey<Ristretto255>), items: &[&[u8]]) {
+pub(super) fn query<G: Group>(mode: Mode, key: &DhKey<G>, items: &[&[u8]]) {
     let rng = &mut rand::rng();
-    let querier = DhQuerier::<Ristretto255>::new(*mode, &key.public()).expect("a valid key");
+    let querier = DhQuerier::<G>::new(mode, &key.public()).expect("a valid key");
     for items in items.chunks(querier.batch_limit()) {
         let (pending, request) = querier.blind(None, items, rng).expect("short items");
         let reply = key.answer(None, items.len(), &request, rng).expect("a valid request");

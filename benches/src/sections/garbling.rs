@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use psi_benches::{
     inputs::{phone_numbers, slices},
     measure::{once, side_by_side},
@@ -11,13 +11,12 @@ use psi_benches::{
 use psi_block::Block;
 use psi_garble::{Circuit, Evaluator, Garbler, LOCKSTEP, Offset, aes, lowmc::Instance};
 use psi_oprf::{
-    Key, Output, Querier,
-    base::Ticket,
+    Key,
     gc::{Cipher, GcKey, GcQuerier},
 };
 
-const ITEMS: usize = 1024;
-const ROUNDS: usize = 5;
+use super::pools::{self, Phases, ROUNDS};
+
 const PROTOCOLS: [(&str, Cipher); 2] = [("gc-aes", Cipher::Aes), ("gc-lowmc", Cipher::LOWMC)];
 
 pub(super) fn run() -> Result<()> {
@@ -36,11 +35,12 @@ pub(super) fn run() -> Result<()> {
     );
     PROTOCOLS.into_iter().for_each(|(name, cipher)| setup(&table, name, cipher));
 
-    let table = Table::new(
-        "gc in memory, 1,024 items",
-        ["protocol", "phase", "server, ms", "client, ms", "both, ms", "down, KiB", "up, KiB"],
-    );
-    PROTOCOLS.into_iter().try_for_each(|(name, cipher)| queries(&table, name, cipher))
+    let table = pools::table("gc", "protocol");
+    for (name, cipher) in PROTOCOLS {
+        let key = GcKey::generate(cipher, &mut rand::rng());
+        Phases::measure(&key, &GcQuerier::new(cipher))?.rows(&table, name, "base");
+    }
+    Ok(())
 }
 
 fn gates(table: &Table<6>, name: &str, build: impl Fn() -> &'static Circuit) -> Result<()> {
@@ -86,94 +86,4 @@ fn setup(table: &Table<3>, name: &str, cipher: Cipher) {
     let [hashed, unhashed] = side_by_side(ROUNDS, [&mut hashed, &mut unhashed])
         .map(|time| figure(time.cpu * 1e9 / COUNT as f64));
     table.row([name, &hashed, &unhashed]);
-}
-
-fn queries(table: &Table<7>, name: &str, cipher: Cipher) -> Result<()> {
-    let (key, querier) = (GcKey::generate(cipher, &mut rand::rng()), GcQuerier::new(cipher));
-    let items = phone_numbers(0..ITEMS as u64);
-    let fastest = |stored| -> Result<[Phase; 2]> {
-        let runs = (0..ROUNDS).map(|_| query(&key, &querier, &slices(&items), stored));
-        let mut runs = runs.collect::<Result<Vec<_>>>()?;
-        runs.sort_by(|a, b| Phase::seconds(a).total_cmp(&Phase::seconds(b)));
-        Ok(runs[0])
-    };
-    let (stored, at_once) = (fastest(true)?, fastest(false)?);
-    let rows = [
-        ("base", &stored[..1]),
-        ("online", &stored[1..]),
-        ("base, then online", &stored[..]),
-        ("base and online at once", &at_once[..]),
-    ];
-    for (label, phases) in rows {
-        let sum = |part: fn(&Phase) -> f64| figure(phases.iter().map(part).sum());
-        table.row([
-            name,
-            label,
-            &sum(|phase| phase.server * 1e3),
-            &sum(|phase| phase.client * 1e3),
-            &figure(Phase::seconds(phases) * 1e3),
-            &sum(|phase| phase.down as f64 / 1024.0),
-            &sum(|phase| phase.up as f64 / 1024.0),
-        ]);
-    }
-    Ok(())
-}
-
-/// Each party's processor seconds, and the bytes each way.
-#[derive(Clone, Copy, Default)]
-struct Phase {
-    server: f64,
-    client: f64,
-    down: usize,
-    up: usize,
-}
-
-impl Phase {
-    fn seconds(phases: &[Self]) -> f64 {
-        phases.iter().map(|phase| phase.server + phase.client).sum()
-    }
-
-    fn exchange(&mut self, up: &[u8], down: &[u8]) {
-        self.up += up.len();
-        self.down += down.len();
-    }
-}
-
-fn charge<T>(seconds: &mut f64, step: impl FnOnce() -> T) -> T {
-    let (result, time) = once(step);
-    *seconds += time.cpu;
-    result
-}
-
-/// The base and online phases of one query on a new pool, with or without stored material.
-fn query(key: &GcKey, querier: &GcQuerier, items: &[&[u8]], stored: bool) -> Result<[Phase; 2]> {
-    let (rng, [mut base, mut online]) = (&mut rand::rng(), [Phase::default(); 2]);
-    let (offer, down) = charge(&mut base.server, || key.offer_pool(b"bench", rng))?;
-    let (client, up) = charge(&mut base.client, || querier.join_pool(b"bench", &down, rng))?;
-    let server = charge(&mut base.server, || offer.open(&up))?;
-    base.exchange(&up, &down);
-
-    let batch_slots = key.layout().map_or(0, |layout| layout.fill_limit);
-    for (first, items) in (0..).step_by(batch_slots).zip(items.chunks(querier.batch_limit())) {
-        let (pending, up, down);
-        if stored {
-            let slots = first..first + batch_slots as u64;
-            let (fill, ask) = charge(&mut base.client, || client.request_fill(slots.clone(), rng))?;
-            let filled = charge(&mut base.server, || server.fill(slots.clone(), &ask))?;
-            let material = Some(charge(&mut base.client, || fill.finish(&filled.reply))?);
-            base.exchange(&ask, &filled.reply);
-
-            let ticket = Some(Ticket::new(&server.seed(), slots, filled.record));
-            (pending, up) = charge(&mut online.client, || querier.blind(material, items, rng))?;
-            down = charge(&mut online.server, || key.answer(ticket, items.len(), &up, rng))?;
-        } else {
-            (pending, up) = charge(&mut online.client, || client.blind(first, items))?;
-            down = charge(&mut online.server, || server.answer(first, items.len(), &up))?;
-        }
-        online.exchange(&up, &down);
-        let outputs = charge(&mut online.client, || pending.finish(items, &down))?;
-        let expected = key.evaluate(items)?;
-        ensure!(outputs.iter().map(Output::digest).eq(expected.iter().map(Output::digest)));
-    }
-    Ok([base, online])
 }

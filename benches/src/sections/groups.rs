@@ -13,12 +13,14 @@ use psi_benches::{
 };
 use psi_group::{Gls254, Group, P256, Ristretto255};
 use psi_oprf::{
-    Key, Querier,
-    dh::{DhKey, DhQuerier, Mode},
+    Key,
+    dh::{DhKey, Mode},
 };
 use voprf::OprfServer;
 use voprf_p256::NistP256;
 use voprf_rand::{SeedableRng, rngs::StdRng};
+
+use super::dh::query;
 
 const ITEMS: u64 = 1024;
 const ROUNDS: usize = 3;
@@ -66,9 +68,13 @@ pub(super) fn run() -> Result<()> {
     let ristretto255 = key::<Ristretto255>();
     let times = side_by_side(
         ROUNDS,
-        [&mut || query(&ristretto255, &items), &mut || query(&gls254, &items), &mut || {
-            query(&p256, &items);
-        }],
+        [
+            &mut || query(Mode::Plain, &ristretto255, &items),
+            &mut || query(Mode::Plain, &gls254, &items),
+            &mut || {
+                query(Mode::Plain, &p256, &items);
+            },
+        ],
     )
     .map(|time| figure(time.cpu * 1e3));
     Table::new(
@@ -81,15 +87,6 @@ pub(super) fn run() -> Result<()> {
 
 fn key<G: Group>() -> DhKey<G> {
     DhKey::generate(Mode::Plain, &mut rand::rng())
-}
-
-fn query<G: Group>(key: &DhKey<G>, items: &[&[u8]]) {
-    let querier = DhQuerier::<G>::new(Mode::Plain, &key.public()).expect("a valid key");
-    for batch in items.chunks(querier.batch_limit()) {
-        let (pending, request) = querier.blind(None, batch, &mut rand::rng()).expect("short items");
-        let reply = key.answer(None, batch.len(), &request, &mut rand::rng()).expect("an answer");
-        black_box(pending.finish(batch, &reply).expect("a valid reply"));
-    }
 }
 
 fn setup_seconds(key: &DhKey<Gls254>, items: &[&[u8]]) -> f64 {

@@ -1,4 +1,5 @@
-//! Two lists of email addresses, file to file, beside SecretFlow. Half of each list matches.
+//! Two lists, file to file: email addresses beside SecretFlow, and 32-bit numbers. Half of each
+//! list matches.
 
 use std::{fs, iter::once, ops::Range, time::Instant};
 
@@ -38,7 +39,13 @@ pub(super) fn run() -> Result<()> {
             ("dh, ristretto255", "--group ristretto255"),
         ],
         &[("SecretFlow RR22", "RR22 25519"), ("SecretFlow KKRT", "KKRT 25519")],
-    )
+    )?;
+    numbers(20)
+}
+
+/// Distinct 32-bit numbers for distinct indices.
+pub(super) fn scatter(index: u32) -> u32 {
+    index.wrapping_mul(0x9e37_79b9)
 }
 
 fn compare(bits: u32, ours: &[Contestant], peers: &[Contestant]) -> Result<()> {
@@ -66,19 +73,42 @@ fn compare(bits: u32, ours: &[Contestant], peers: &[Contestant]) -> Result<()> {
         }
     }
     let best = times.into_iter().reduce(f64::min);
-    ours.iter().try_for_each(|(name, arguments)| row(name, cli(&scratch, arguments)?, best))
+    ours.iter().try_for_each(|(name, arguments)| row(name, cli(&scratch, ".csv", arguments)?, best))
 }
 
-/// Whole processes, from the start of the first to the client's exit.
-fn cli(scratch: &Scratch, arguments: &str) -> Result<Spent> {
+/// The items of Kerschbaum et al., which `ole` compares in a small field.
+fn numbers(bits: u32) -> Result<()> {
+    let (scratch, bits) = (Scratch::new()?, capped_bits(bits));
+    let (items, half) = (1 << bits, 1 << (bits - 1));
+    for (name, indices) in [("theirs", 0..items), ("ours", half..items + half)] {
+        scratch.write(name, indices.map(|index| scatter(index).to_string()))?;
+    }
+    let table = Table::new(
+        &format!("Two lists of 2^{bits} 32-bit numbers, file to file"),
+        ["items", "protocol", "wall, s", "CPU, s", "MiB"],
+    );
+    for (name, dealer) in [("ole with a dealer", DEALER), ("ole", "")] {
+        let spent = cli(&scratch, "", &format!("--kind u32 --protocol ole {dealer}"))?;
+        ensure!(scratch.stats("stats")?["matches"] == half, "a wrong result");
+        fs::remove_file(scratch.path("both"))?;
+        let [wall, cpu, traffic] =
+            [spent.wall, spent.cpu, spent.bytes / f64::from(1 << 20)].map(figure);
+        table.row(["u32", name, &wall, &cpu, &traffic]);
+    }
+    Ok(())
+}
+
+/// Whole processes, from the start of the first to the client's exit. They read the files `theirs`
+/// and `ours` and write `both`, each with this suffix.
+fn cli(scratch: &Scratch, suffix: &str, arguments: &str) -> Result<Spent> {
     let start = Instant::now();
     let dealer = arguments.contains(DEALER).then(|| scratch.serve("dealer")).transpose()?;
     let flag = dealer.as_ref().map(|dealer| format!("--dealer {}", dealer.address));
     let flag = flag.unwrap_or_default();
     let arguments = arguments.replace(DEALER, &flag);
-    let server = scratch.serve(&format!("server --input theirs.csv {arguments}"))?;
+    let server = scratch.serve(&format!("server --input theirs{suffix} {arguments}"))?;
     let client = scratch.run(&format!(
-        "client {} --input ours.csv --output both.csv --stats stats --no-cache {flag}",
+        "client {} --input ours{suffix} --output both{suffix} --stats stats --no-cache {flag}",
         server.address
     ))?;
     let (wall, stats) = (start.elapsed().as_secs_f64(), scratch.stats("stats")?);

@@ -21,6 +21,8 @@ mod ot;
 mod papers;
 #[cfg(feature = "pir")]
 mod pir;
+#[cfg(any(feature = "garbling", feature = "ot"))]
+mod pools;
 #[cfg(feature = "records")]
 mod records;
 #[cfg(feature = "rsa")]

@@ -1,17 +1,18 @@
-//! Balanced PSI from OLE tuples: each party's work in memory, and whole processes file to file.
+//! Balanced PSI from OLE tuples: each party's work in memory. `lists` times whole processes.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use psi_benches::{
     measure::once,
-    process::{Scratch, number},
     table::{Table, figure},
 };
 use psi_ole::{
     ClientTable, Domain, Method, Plan, ServerTable, Set,
     source::{Dealer, Dealt, Offer, Source, Supplier, join},
 };
+
+use super::lists::scatter;
 
 const ITEMS: u32 = 1 << 20;
 const MIB: f64 = (1 << 20) as f64;
@@ -55,15 +56,11 @@ pub(super) fn run() -> Result<()> {
             table.row([name(domain), &method.to_string(), &supplier, &client, &traffic]);
         }
     }
-    files()
+    Ok(())
 }
 
 fn name(domain: Domain) -> &'static str {
     if domain == Domain::U32 { "32-bit" } else { "any" }
-}
-
-fn scatter(index: u32) -> u32 {
-    index.wrapping_mul(0x9e37_79b9)
 }
 
 fn timed<T>(seconds: &mut f64, step: impl FnOnce() -> T) -> T {
@@ -111,56 +108,4 @@ fn offline(plan: Plan) -> Result<[f64; 2]> {
         timed(&mut seconds[1], || order.receive(&reply))?;
     }
     Ok(seconds.map(|seconds| seconds * plan.ranges() as f64 / SAMPLE as f64))
-}
-
-fn files() -> Result<()> {
-    let table = Table::new(
-        "2^20 by 2^20, file to file, all processes from the server's start to the client's exit",
-        ["items", "protocol", "wall, s", "CPU, s", "MiB"],
-    );
-    // Diffie-Hellman costs the same for each item, so shorter lists give its figures.
-    for (kind, name, protocol, scale) in [
-        ("u32", "ole with a dealer", None, 1),
-        ("u32", "ole", Some("ole"), 1),
-        ("email", "ole with a dealer", None, 1),
-        ("email", "ole", Some("ole"), 1),
-        ("email", "dh on gls254, scaled from 2^16", Some("dh --group gls254"), 16),
-        ("email", "dh on ristretto255, scaled from 2^16", Some("dh"), 16),
-    ] {
-        let costs = file_to_file(kind, protocol, ITEMS / scale)?;
-        let [wall, cpu, traffic] = costs.map(|cost| figure(cost * f64::from(scale)));
-        table.row([kind, name, &wall, &cpu, &traffic]);
-    }
-    Ok(())
-}
-
-/// Elapsed seconds, processor seconds and MiB. No protocol means `ole` with a dealer.
-fn file_to_file(kind: &str, protocol: Option<&str>, items: u32) -> Result<[f64; 3]> {
-    let scratch = Scratch::new()?;
-    let spell = |number: u32| match kind {
-        "u32" => number.to_string(),
-        _ => format!("user{number}@example.org"),
-    };
-    for (list, first) in [("theirs", 0), ("ours", items / 2)] {
-        scratch.write(list, (first..first + items).map(scatter).map(spell))?;
-    }
-    let dealer = protocol.is_none().then(|| scratch.serve("dealer")).transpose()?;
-    let flag: String = dealer.iter().map(|dealer| format!("--dealer {}", dealer.address)).collect();
-    let (protocol, start) = (protocol.unwrap_or("ole"), Instant::now());
-    let server = scratch
-        .serve(&format!("server --input theirs --kind {kind} --protocol {protocol} {flag}"))?;
-    let client = scratch.run(&format!(
-        "client {} --input ours --output both --stats stats --no-cache {flag}",
-        server.address
-    ))?;
-    let (wall, stats) = (start.elapsed().as_secs_f64(), scratch.stats("stats")?);
-    ensure!(stats["matches"] == items / 2, "a wrong result");
-    let (mut cpu, mut bytes) = (client.cpu, 0.0);
-    for process in dealer.into_iter().chain([server]) {
-        cpu += process.stop()?.cpu;
-    }
-    for phase in ["base", "setup", "online"].map(|phase| &stats["phases"][phase]) {
-        bytes += number(phase, "/sent")? + number(phase, "/received")?;
-    }
-    Ok([wall, cpu, bytes / MIB])
 }
