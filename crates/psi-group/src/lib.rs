@@ -32,6 +32,7 @@ mod p256;
 mod residue;
 mod ristretto255;
 mod scalar;
+mod sha256;
 mod sha512;
 
 pub use gls254::Gls254;

@@ -23,7 +23,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     Blocks, Error,
-    blocks::{bind, derive},
+    keys::{bind, derive},
 };
 
 /// The receiver, waiting for the reply.

@@ -37,6 +37,7 @@ pub mod base;
 mod blocks;
 mod error;
 pub mod extension;
+mod keys;
 pub mod labels;
 pub mod pads;
 

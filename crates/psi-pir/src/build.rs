@@ -8,8 +8,8 @@ use crate::{
     Error, Layout, MAX_FPP_BITS, MAX_LABEL_LEN,
     layout::{Dimensions, PARTITION_BITS, digests_of},
     place::place,
+    record::Record,
     row::{self, Cells, ROW_LEN},
-    table::Record,
 };
 
 /// A base piece has this many bytes, or up to twice as many; an overlay piece about this many.

@@ -61,6 +61,7 @@ mod layout;
 mod place;
 mod prefetch;
 mod query;
+mod record;
 mod request;
 mod row;
 mod scan;

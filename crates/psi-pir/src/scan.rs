@@ -15,9 +15,9 @@ use psi_block::{
 use crate::{
     dpf::Shares,
     prefetch::prefetch,
+    record::Record,
     request::Shape,
     row::{LINE_LEN, ROW_LEN},
-    table::Record,
 };
 
 /// Bytes that stay in the second-level cache while every request of a pass takes its turn.

@@ -6,7 +6,6 @@
 mod invert;
 #[cfg(test)]
 pub(crate) mod oracle;
-mod sha256;
 
 use std::{fmt, marker::PhantomData, slice};
 

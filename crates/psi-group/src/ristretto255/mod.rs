@@ -1,8 +1,8 @@
 //! ristretto255 (RFC 9496).
 //!
-//! From the bottom up: `madd52` and `fma` multiply field elements on integer and floating-point lanes,
-//! and `field`, `edwards`, `multiply` and `encoding` are written once over either. `vector` makes
-//! a back end of them, `library` makes one of curve25519-dalek, and `backend` picks.
+//! From the bottom up: `madd52` and `fma` multiply field elements on integer and floating-point
+//! lanes, and `field`, `powers`, `edwards`, `multiply` and `encoding` are written once over either.
+//! `vector` makes a back end of them, `library` makes one of curve25519-dalek, and `backend` picks.
 
 mod backend;
 mod constants;
@@ -13,6 +13,7 @@ mod fma;
 mod library;
 mod madd52;
 mod multiply;
+mod powers;
 mod scalar;
 #[cfg(test)]
 mod tests;

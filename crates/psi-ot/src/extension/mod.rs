@@ -52,7 +52,7 @@ pub use sender::{Offer, Replay, Sender};
 
 use crate::{
     Blocks, Error,
-    blocks::{bind, derive},
+    keys::{bind, derive},
 };
 
 /// SoftSpokenOT's `k`. An OT costs `128 / k` bits of upload and `2^k / k` AES calls on each side.

@@ -12,10 +12,7 @@ use psi_block::{Block, Prg};
 use subtle::ConditionallySelectable;
 
 use super::{COLUMNS, Context, FieldBits};
-use crate::{
-    Blocks, Error,
-    blocks::{derive, secret_bit},
-};
+use crate::{Blocks, Error, blocks::secret_bit, keys::derive};
 
 /// The streams of every tree's leaves, tree after tree.
 #[derive(Debug)]

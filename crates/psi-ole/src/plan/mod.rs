@@ -1,9 +1,12 @@
 //! The public parameters of a run, from the two sizes. `docs/ole.md` derives them.
 
+mod bins;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use self::bins::{MAX_LOAD, bin_size, cuckoo_bins};
 #[cfg(feature = "lattice")]
 use crate::source::lattice;
 use crate::{
@@ -21,10 +24,6 @@ pub(crate) const TABLES: usize = 3;
 const MIN_WIDTH: usize = psi_ot::ROW;
 /// The most bins in a range: the slots of one ciphertext.
 pub(crate) const MAX_WIDTH: usize = 8192;
-/// The most server items in the average bin. It bounds a range's messages.
-const MAX_LOAD: usize = 64;
-/// The chance allowed for a server's bin to overflow. The client's table takes the last quarter.
-const OVERFLOW: f64 = 0.75 / (1_u64 << 40) as f64;
 /// The largest prime of 64 bits.
 const WIDE_PRIME: u64 = u64::MAX - 58;
 /// The link that methods are compared on, in bytes a nanosecond: 1 Gbit/s.
@@ -245,31 +244,9 @@ impl fmt::Display for Method {
     }
 }
 
-/// The bins of one table, so that all items find a place but with probability 2^-42.
-fn cuckoo_bins(items: usize) -> usize {
-    (4 * items).div_ceil(9) + 128
-}
-
 /// How many quotients the numbers have, when divided by the size of a table.
 fn quotients(table_bins: usize) -> u64 {
     u64::from(u32::MAX) / table_bins as u64 + 1
-}
-
-/// The least size that no bin exceeds, by the union bound over Poisson tails, which dominate the
-/// real ones. It uses only exactly rounded operations, so all machines agree.
-fn bin_size(items: usize, table_bins: usize) -> usize {
-    let load = items as f64 / table_bins as f64;
-    let mut weights = [1.0; 4 * MAX_LOAD];
-    for count in 1..weights.len() {
-        weights[count] = weights[count - 1] * load / count as f64;
-    }
-    let allowed = OVERFLOW * weights.iter().sum::<f64>() / (TABLES * table_bins) as f64;
-    let mut tail = 0.0;
-    let size = weights.iter().rposition(|weight| {
-        tail += weight;
-        tail > allowed
-    });
-    size.unwrap_or(0).min(items).max(1)
 }
 
 /// The largest prime of the fewest bits that is at least `values`. Just below a power of two,
@@ -281,110 +258,4 @@ fn small_prime(values: u64) -> u64 {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn log_factorials(count: usize) -> Vec<f64> {
-        let mut sum = 0.0;
-        let mut next = |n: usize| {
-            sum += (n.max(1) as f64).ln();
-            sum
-        };
-        (0..=count).map(&mut next).collect()
-    }
-
-    /// A smallest set of `k` items that cannot be placed hits `k - 1` bins, each at least twice.
-    /// This sums the chances of all such sets: exactly for small `k`, and by Chernoff's bound above.
-    fn cuckoo_failure(items: usize, bins: usize, factorial: &[f64]) -> f64 {
-        let choose = |n: usize, k: usize| factorial[n] - factorial[k] - factorial[n - k];
-        // The ways for `k` items to hit each of so many bins at least twice.
-        const SMALL: usize = 24;
-        let mut covers = [[0.0; SMALL]; SMALL];
-        covers[0][0] = 1.0;
-        for (k, hit) in (2..SMALL).flat_map(|k| (1..k).map(move |hit| (k, hit))) {
-            covers[k][hit] =
-                hit as f64 * (covers[k - 1][hit] + (k - 1) as f64 * covers[k - 2][hit - 1]);
-        }
-        let points = [2.15_f64, 2.3, 2.7, 3.3].map(|z| ((z.exp() - 1.0 - z).ln(), z.ln()));
-        let term = |k: usize| {
-            let bound = |(twice, z): (f64, f64)| (k - 1) as f64 * twice - 3.0 * k as f64 * z;
-            let coverings = 3.0 * factorial[k] + points.map(bound).into_iter().fold(0.0, f64::min);
-            let sets = choose(items, k) + choose(3 * bins, k - 1);
-            (sets + coverings - 3.0 * k as f64 * (bins as f64).ln()).exp()
-        };
-        let exact = |k: usize| {
-            let table = |hit: usize| (choose(bins, hit) - k as f64 * (bins as f64).ln()).exp();
-            let chances: Vec<_> = (0..k).map(|hit| table(hit) * covers[k][hit]).collect();
-            let splits = (0..k).flat_map(|a| (0..k - a).map(move |b| [a, b, k - 1 - a - b]));
-            let chance = |split: [usize; 3]| split.iter().map(|&hit| chances[hit]).product::<f64>();
-            choose(items, k).exp() * splits.map(chance).sum::<f64>()
-        };
-        (4..=items).map(|k| if k < SMALL { exact(k) } else { term(k) }).sum()
-    }
-
-    #[test]
-    fn the_clients_items_fit_but_with_probability_2_to_the_minus_42() {
-        let factorial = log_factorials(3 * cuckoo_bins(1 << 20));
-        for items in (0..3000).step_by(7).chain((12..=20).map(|bits| 1 << bits)) {
-            let failure = cuckoo_failure(items, cuckoo_bins(items), &factorial);
-            assert!(failure.log2() < -42.0, "{items} items: 2^{}", failure.log2());
-        }
-        // A fixed ratio is not enough for short lists.
-        assert!(cuckoo_failure(100, 45, &factorial).log2() > -40.0);
-    }
-
-    fn plans() -> impl Iterator<Item = Plan> {
-        let sizes = [0, 1, 2, 100, 1 << 10, 10_000, 1 << 16, 1 << 20, 1 << 24, MAX_ITEMS];
-        let pairs = sizes.into_iter().flat_map(move |client| sizes.map(|server| (client, server)));
-        pairs.flat_map(|(client, server)| {
-            let methods = Method::TWO_PARTY.iter().chain(&[Method::Dealer]);
-            methods.flat_map(move |&method| {
-                [Domain::U32, Domain::Bytes]
-                    .map(|domain| Plan::new(domain, client, server, method).unwrap())
-            })
-        })
-    }
-
-    #[test]
-    fn the_binomial_tail_of_a_bin_is_within_bounds() {
-        for plan in plans() {
-            let (items, chance) = (plan.server_items(), 1.0 / plan.table_bins as f64);
-            let (mut term, mut tail) = ((items as f64 * (-chance).ln_1p()).exp(), 0.0);
-            for count in 1..=items.min(1000) {
-                term *= (items - count + 1) as f64 / count as f64 * chance / (1.0 - chance);
-                tail += if count > plan.bin_size { term } else { 0.0 };
-            }
-            assert!(tail * plan.bins() as f64 <= OVERFLOW, "{plan:?}");
-        }
-    }
-
-    #[test]
-    fn fields_are_large_enough_and_messages_bounded() {
-        for plan in plans() {
-            let (values, dummies) = (plan.item_values(), plan.modulus - 1 - plan.item_values());
-            match plan.domain() {
-                Domain::U32 => {
-                    assert!(values * plan.table_bins as u64 >= 1 << 32 && 2 * dummies >= values);
-                }
-                Domain::Bytes => {
-                    assert!(values / plan.bin_size as u64 > 1 << 54 && dummies > 1 << 55);
-                }
-            }
-            let Traffic { offline, online } = plan.traffic();
-            assert!(offline.max(online) / (plan.ranges() as u64) < 10 << 20, "{plan:?}");
-            assert!(plan.method() != Method::Ot || transfer::request_bytes(&plan) <= 1 << 20);
-        }
-        let too_many = Plan::new(Domain::U32, 1, MAX_ITEMS + 1, Method::Ot);
-        assert_eq!(too_many, Err(Error::TooManyItems(MAX_ITEMS + 1)));
-    }
-
-    #[test]
-    fn traffic_is_within_the_papers() {
-        let traffic = |method| Plan::new(Domain::U32, 1 << 20, 1 << 20, method).unwrap().traffic();
-        assert!(traffic(Method::Dealer).online * 8 <= 516 << 20);
-        assert!(traffic(Method::Dealer).offline <= 62 << 20);
-        assert!(traffic(Method::Ot).offline * 7 <= 23_896 << 20);
-        #[cfg(feature = "lattice")]
-        assert!(traffic(Method::Lattice).offline <= 482 << 20);
-    }
-}
+mod tests;
