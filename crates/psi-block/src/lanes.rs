@@ -41,7 +41,7 @@ use psi_cpu::Level;
 use crate::{Aes, Block};
 
 /// The most blocks in a vector of any back end. Every back end's count divides it.
-pub const MAX_BLOCKS: usize = 4;
+pub(crate) const MAX_BLOCKS: usize = 4;
 
 /// An instruction set. Holding a value proves that the processor has it.
 ///

@@ -2,8 +2,6 @@
 
 use std::fmt::Debug;
 
-use subtle::Choice;
-
 use crate::{Scalar, SuiteHash, expand_message_xmd};
 
 /// A group of prime order in which Diffie-Hellman is hard, written additively.
@@ -49,9 +47,6 @@ pub trait Group: Copy + Debug + Default + Send + Sync + 'static {
 
     /// `a[i] - b[i]`.
     fn sub(a: &Self::Batch, b: &Self::Batch) -> Self::Batch;
-
-    /// `b[i]` where `choices[i]` is set, and `a[i]` elsewhere.
-    fn select(a: &Self::Batch, b: &Self::Batch, choices: &[Choice]) -> Self::Batch;
 
     /// `scalar * batch[i]`.
     fn mul(batch: &Self::Batch, scalar: &Self::Scalar) -> Self::Batch;

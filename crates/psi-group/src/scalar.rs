@@ -66,19 +66,6 @@ pub trait Scalar:
         Self::nonzero_from_uniform(&bytes)
     }
 
-    /// Multiplies `products[i]` by `factors[i]`. Panics if the lengths differ.
-    fn mul_each(products: &mut [Self], factors: &[Self]) {
-        assert_eq!(products.len(), factors.len());
-        for (product, factor) in products.iter_mut().zip(factors) {
-            *product = *product * *factor;
-        }
-    }
-
-    /// The product of all the factors.
-    fn product(factors: &[Self]) -> Self {
-        factors.iter().fold(Self::ONE, |product, factor| product * *factor)
-    }
-
     /// Inverts non-zero scalars in place, with one inversion in all (Montgomery's trick).
     fn invert_batch(scalars: &mut [Self]) {
         let mut prefixes = Zeroizing::new(Vec::with_capacity(scalars.len()));

@@ -9,7 +9,6 @@ pub(crate) mod oracle;
 
 use std::{fmt, marker::PhantomData, slice};
 
-use subtle::{Choice, ConditionallySelectable};
 use zeroize::{Zeroize, Zeroizing};
 
 pub(crate) use self::invert::{Field, invert_each};
@@ -118,17 +117,6 @@ impl<C: Curve> Group for C {
 
     fn sub(a: &Batch<C>, b: &Batch<C>) -> Batch<C> {
         Batch::concat(paired_chunks(&a.0, &b.0).map(|(a, b)| C::chosen().add(a, b, true)))
-    }
-
-    fn select(a: &Batch<C>, b: &Batch<C>, choices: &[Choice]) -> Batch<C> {
-        assert!(a.0.len() == choices.len() && b.0.len() == choices.len());
-        let mut rows = a.0.clone();
-        for ((row, other), choice) in rows.iter_mut().zip(&b.0).zip(choices) {
-            row.iter_mut()
-                .zip(other)
-                .for_each(|(word, other)| word.conditional_assign(other, *choice));
-        }
-        Batch::new(rows)
     }
 
     fn mul(batch: &Batch<C>, scalar: &C::Residue) -> Batch<C> {

@@ -1,7 +1,6 @@
 //! Checks that hold a back end equal to a curve's library.
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
-use subtle::Choice;
 
 use super::{Backend, CHUNK, Curve, Row};
 use crate::{Group, Scalar};
@@ -112,11 +111,7 @@ pub(crate) fn check_chunking<C: Curve>() {
         assert_eq!(C::encode(&sum), C::mul_base_encode(&[total]));
         let doubled = C::mul(&points, &(C::Residue::ONE + C::Residue::ONE));
         assert_eq!(C::encode(&C::sub(&doubled, &points)), C::encode(&points));
-
-        let choices: Vec<_> = (0..count).map(|i| Choice::from(u8::from(i % 3 == 0))).collect();
-        let chosen = (0..count).map(|i| if i % 3 == 0 { scalars[i] } else { total });
-        let selected = C::select(&C::repeat(&sum, count), &points, &choices);
-        assert_eq!(C::encode(&selected), C::mul_base_encode(&chosen.collect::<Vec<_>>()));
+        assert_eq!(C::encode(&C::repeat(&sum, count)), C::encode(&sum).repeat(count));
     }
 }
 

@@ -19,7 +19,7 @@ use std::{fmt, sync::OnceLock};
 use crypto_bigint::{U2048, U3072, Uint};
 use primes::Prime;
 use scalar::Exponent;
-use subtle::{Choice, ConditionallySelectable, ConstantTimeGreater};
+use subtle::{ConditionallySelectable, ConstantTimeGreater};
 use zeroize::Zeroizing;
 
 use crate::{
@@ -80,12 +80,6 @@ where
     fn sub(a: &Self::Batch, b: &Self::Batch) -> Self::Batch {
         let inverses = Self::field().modulus.invert_batch(&b.0).expect("no element is zero");
         Self::add(a, &Batch(inverses))
-    }
-
-    fn select(a: &Self::Batch, b: &Self::Batch, choices: &[Choice]) -> Self::Batch {
-        assert!(a.0.len() == choices.len() && b.0.len() == choices.len());
-        let triples = a.0.iter().zip(b.0.iter()).zip(choices);
-        Batch::of(triples.map(|((a, b), choice)| Uint::conditional_select(a, b, *choice)))
     }
 
     fn mul(batch: &Self::Batch, scalar: &Self::Scalar) -> Self::Batch {

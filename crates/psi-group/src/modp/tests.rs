@@ -74,8 +74,6 @@ fn operations_match<G: Group>(p: &BigUint) {
     let sums = G::add(&batch, &other);
     assert_eq!(numbers::<G>(&sums), [0, 1].map(|i| absolute(&x[i] * &powers[i])));
     assert_eq!(numbers::<G>(&G::sub(&sums, &other)), x);
-    let chosen = G::select(&batch, &other, &[0.into(), 1.into()]);
-    assert_eq!(numbers::<G>(&chosen), [x[0].clone(), powers[1].clone()]);
     assert_eq!(numbers::<G>(&G::decode(&G::encode(&other)).unwrap()), powers);
 }
 

@@ -5,8 +5,6 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use subtle::Choice;
-
 use super::{fma::FmaMultiplier, library::Library, madd52::Madd52Multiplier, vector::Vector};
 use crate::lanes::{self, Fma, Madd52, OnFma, OnMadd52};
 
@@ -29,7 +27,6 @@ pub(super) trait Elements: Any + Send + Sync {
     fn len(&self) -> usize;
     fn add(&self, other: &dyn Elements) -> Arc<dyn Elements>;
     fn neg(&self) -> Arc<dyn Elements>;
-    fn select(&self, other: &dyn Elements, choices: &[Choice]) -> Arc<dyn Elements>;
     fn mul_each(&self, scalars: &[ScalarBytes]) -> Arc<dyn Elements>;
     fn vartime_multiscalar_mul(&self, scalars: &[ScalarBytes]) -> curve25519_dalek::RistrettoPoint;
     /// The encodings of the first `count` elements.

@@ -80,17 +80,6 @@ impl<M: Multiplier> Point<M> {
         Self { x: -self.x, ..*self }
     }
 
-    /// `set` in the lanes of the mask, and `clear` in the others.
-    #[inline(always)]
-    pub(super) fn select(mask: M::Lanes, set: &Self, clear: &Self) -> Self {
-        Self {
-            x: Fe::select(mask, set.x, clear.x),
-            y: Fe::select(mask, set.y, clear.y),
-            z: Fe::select(mask, set.z, clear.z),
-            t: Fe::select(mask, set.t, clear.t),
-        }
-    }
-
     /// The points as addends that save a product, with one inversion for all.
     pub(super) fn affine_addends(points: &[Self]) -> Vec<AffineAddend<M::Lanes>> {
         let points: Vec<_> = points.iter().map(Self::extended).collect();

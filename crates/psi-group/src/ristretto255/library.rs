@@ -5,7 +5,6 @@ use std::sync::Arc;
 use curve25519_dalek::{
     RistrettoPoint, Scalar, ristretto::CompressedRistretto, traits::VartimeMultiscalarMul,
 };
-use subtle::{Choice, ConditionallySelectable};
 
 use super::backend::{Backend, Elements, ScalarBytes};
 
@@ -47,11 +46,6 @@ impl Elements for Points {
 
     fn neg(&self) -> Arc<dyn Elements> {
         collect(self.0.iter().map(|point| -point))
-    }
-
-    fn select(&self, other: &dyn Elements, choices: &[Choice]) -> Arc<dyn Elements> {
-        let triples = self.0.iter().zip(&other.downcast::<Self>().0).zip(choices);
-        collect(triples.map(|((a, b), choice)| RistrettoPoint::conditional_select(a, b, *choice)))
     }
 
     fn mul_each(&self, scalars: &[ScalarBytes]) -> Arc<dyn Elements> {

@@ -22,7 +22,6 @@ mod vector;
 use std::{fmt, sync::Arc};
 
 use curve25519_dalek::Scalar;
-use subtle::Choice;
 use zeroize::Zeroizing;
 
 use self::backend::{Elements, ScalarBytes};
@@ -72,11 +71,6 @@ impl Group for Ristretto255 {
 
     fn sub(a: &Batch, b: &Batch) -> Batch {
         Self::add(a, &Batch(b.0.neg()))
-    }
-
-    fn select(a: &Batch, b: &Batch, choices: &[Choice]) -> Batch {
-        assert!(a.0.len() == choices.len() && b.0.len() == choices.len());
-        Batch(a.0.select(&*b.0, choices))
     }
 
     fn mul(batch: &Batch, scalar: &Scalar) -> Batch {

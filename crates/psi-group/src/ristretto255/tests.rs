@@ -5,7 +5,6 @@
 
 use curve25519_dalek::{RistrettoPoint, Scalar, ristretto::CompressedRistretto};
 use rand::{Rng, SeedableRng, rngs::StdRng};
-use subtle::Choice;
 
 use super::{
     Ristretto255,
@@ -36,16 +35,13 @@ fn hashing_and_encoding() {
 }
 
 #[test]
-fn addition_and_selection() {
+fn addition_and_negation() {
     for (backend, len, mut rng) in cases() {
         let (a, b) = (points(len, &mut rng), points(len, &mut rng));
         let (left, right) = (load(backend, &a), load(backend, &b));
         assert_holds(&*left.add(&*right), (0..len).map(|i| a[i] + b[i]));
         assert_holds(&*left.add(&*left), a.iter().map(|a| a + a));
         assert_holds(&*left.add(&*left.neg()), vec![RistrettoPoint::default(); len]);
-        let choices: Vec<_> = (0..len).map(|i| Choice::from(u8::from(i % 3 == 0))).collect();
-        let chosen = (0..len).map(|i| if i % 3 == 0 { b[i] } else { a[i] });
-        assert_holds(&*left.select(&*right, &choices), chosen);
     }
 }
 

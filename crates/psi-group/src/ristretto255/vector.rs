@@ -6,7 +6,6 @@ use std::{
 };
 
 use curve25519_dalek::{RistrettoPoint, ristretto::CompressedRistretto};
-use subtle::Choice;
 
 use super::{
     backend::{Backend, Elements, ScalarBytes},
@@ -74,16 +73,6 @@ impl<M: Multiplier> Elements for Points<M> {
 
     fn neg(&self) -> Arc<dyn Elements> {
         collect(self.len, self.vectors.iter().map(Point::neg))
-    }
-
-    fn select(&self, other: &dyn Elements, choices: &[Choice]) -> Arc<dyn Elements> {
-        let pairs = self.vectors.iter().zip(&other.downcast::<Self>().vectors);
-        let selected = pairs.zip(choices.chunks(M::Lanes::COUNT)).map(|((a, b), choices)| {
-            let mut bits = [0; MAX_LANES];
-            bits.iter_mut().zip(choices).for_each(|(bit, choice)| *bit = choice.unwrap_u8().into());
-            kernel!(M::Lanes, Point::select(M::Lanes::from_array(bits).is_odd(), b, a))
-        });
-        collect(self.len, selected)
     }
 
     fn mul_each(&self, scalars: &[ScalarBytes]) -> Arc<dyn Elements> {
