@@ -40,8 +40,6 @@ use crate::{
     base::{Material, Ticket},
 };
 
-const INVALID_ELEMENT: Error = Error::Violation("it sent an invalid group element");
-
 /// One party's secret exponent. Elements are encoded back to back.
 pub trait Exponent: Key + Querier {
     /// The bytes of an element.
@@ -89,7 +87,7 @@ impl<G: Group> Exponent for Secret<G> {
     }
 
     fn raise(&self, elements: &[u8]) -> Result<Vec<u8>, Error> {
-        Ok(G::mul_encode(&G::decode(elements).map_err(|_| INVALID_ELEMENT)?, &self.0))
+        Ok(G::mul_encode(&G::decode(elements).map_err(|_| Error::INVALID_ELEMENT)?, &self.0))
     }
 
     fn rerandomize(&self, rng: &mut dyn CryptoRng) -> [Box<dyn Exponent>; 2] {
@@ -154,7 +152,7 @@ struct Waiting<G>(PhantomData<G>);
 impl<G: Group> Pending for Waiting<G> {
     fn finish(self: Box<Self>, items: &[&[u8]], reply: &[u8]) -> Result<Vec<Output>, Error> {
         Error::expect_length(reply, items.len() * G::ELEMENT_LEN)?;
-        G::decode(reply).map_err(|_| INVALID_ELEMENT)?;
+        G::decode(reply).map_err(|_| Error::INVALID_ELEMENT)?;
         Ok(outputs(reply, G::ELEMENT_LEN).collect())
     }
 }
@@ -189,7 +187,7 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(2);
         let key = Ristretto::generate(&mut rng);
         for element in [[0; 32], [0xff; 32]] {
-            assert_eq!(key.answer(None, 1, &element, &mut rng), Err(INVALID_ELEMENT));
+            assert_eq!(key.answer(None, 1, &element, &mut rng), Err(Error::INVALID_ELEMENT));
             let (pending, _) = key.blind(None, &[b"item"], &mut rng).unwrap();
             assert!(pending.finish(&[b"item"], &element).is_err());
             assert!(Ristretto::from_secret(&element).is_err());

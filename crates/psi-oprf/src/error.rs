@@ -41,6 +41,26 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) const INVALID_ELEMENT: Self = Self::Violation("it sent an invalid group element");
+
+    /// Checks the size of a batch that the caller wants blinded.
+    pub(crate) fn expect_batch(items: usize, limit: usize) -> Result<(), Self> {
+        let misuse = Self::Misuse("a batch is empty or over the batch limit");
+        (1..=limit).contains(&items).then_some(()).ok_or(misuse)
+    }
+
+    /// Checks the size of a batch that the peer wants answered.
+    pub(crate) fn expect_request(items: usize, limit: usize) -> Result<(), Self> {
+        let violation = Self::Violation("its request is empty or over the batch limit");
+        (1..=limit).contains(&items).then_some(()).ok_or(violation)
+    }
+
+    /// Checks that a reply is finished with as many items as were blinded.
+    pub(crate) fn expect_blinded(items: &[&[u8]], blinded: usize) -> Result<(), Self> {
+        let misuse = Self::Misuse("finish needs the items that were blinded");
+        (items.len() == blinded).then_some(()).ok_or(misuse)
+    }
+
     /// Checks that a message from the peer has exactly the expected length.
     pub(crate) fn expect_length(message: &[u8], expected: usize) -> Result<(), Self> {
         match message.len() {

@@ -64,9 +64,7 @@ impl<G: Group> Key for DhKey<G> {
         request: &[u8],
         rng: &mut dyn CryptoRng,
     ) -> Result<Vec<u8>, Error> {
-        if !(1..=Suite::<G>::BATCH_LIMIT).contains(&items) {
-            return Err(Error::Violation("its request is empty or over the batch limit"));
-        }
+        Error::expect_request(items, Suite::<G>::BATCH_LIMIT)?;
         Error::expect_length(request, items * G::ELEMENT_LEN)?;
         let blinded = Suite::<G>::decode(request)?;
         let mut reply = G::mul_encode(&blinded, &self.secret);

@@ -37,9 +37,7 @@ impl<G: Group> Querier for DhQuerier<G> {
         items: &[&[u8]],
         rng: &mut dyn CryptoRng,
     ) -> Result<(Box<dyn Pending>, Vec<u8>), Error> {
-        if !(1..=self.batch_limit()).contains(&items.len()) {
-            return Err(Error::Misuse("a batch is empty or over the batch limit"));
-        }
+        Error::expect_batch(items.len(), self.batch_limit())?;
         let hashed = self.suite.hash_to_group(items)?;
         let blinds = G::Scalar::random_batch(items.len(), rng);
         let request = G::mul_each_encode(&hashed, &blinds);
@@ -57,9 +55,7 @@ struct Blinded<G: Group> {
 impl<G: Group> Pending for Blinded<G> {
     fn finish(self: Box<Self>, items: &[&[u8]], reply: &[u8]) -> Result<Vec<Output>, Error> {
         let Self { querier: DhQuerier { suite, public }, mut blinds, request } = *self;
-        if items.len() != blinds.len() {
-            return Err(Error::Misuse("these are not the items that were blinded"));
-        }
+        Error::expect_blinded(items, blinds.len())?;
         let verifiable = suite.mode == Mode::Verifiable;
         let proof_len = if verifiable { Statement::<G>::PROOF_LEN } else { 0 };
         Error::expect_length(reply, request.len() + proof_len)?;

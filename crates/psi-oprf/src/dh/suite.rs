@@ -53,7 +53,7 @@ impl<G: Group> Suite<G> {
 
     /// Reads elements that the peer sent.
     pub(super) fn decode(elements: &[u8]) -> Result<G::Batch, Error> {
-        G::decode(elements).map_err(|_| Error::Violation("it sent an invalid group element"))
+        G::decode(elements).map_err(|_| Error::INVALID_ELEMENT)
     }
 }
 

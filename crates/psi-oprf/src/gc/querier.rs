@@ -196,9 +196,7 @@ fn evaluate<'a>(
     labels: &[Block],
     circuits: impl Iterator<Item = &'a [u8]>,
 ) -> Result<Vec<Output>, Error> {
-    if items.len() != contexts.len() {
-        return Err(Error::Misuse("finish needs the items that were blinded"));
-    }
+    Error::expect_blinded(items, contexts.len())?;
     let mut evaluator = Evaluator::new(cipher.circuit());
     let mut outputs = Vec::with_capacity(items.len());
     let slots = contexts.chunks(SLOT_ITEMS).zip(labels.chunks(SLOT_LABELS));

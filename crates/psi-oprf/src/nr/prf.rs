@@ -130,7 +130,7 @@ pub(super) fn unmask<G: Group>(pads: ReceiverPads, reply: &[u8]) -> Result<Vec<u
     let transfers_len = items * ROW * lengths::<G>().related;
     Error::expect_length(reply, transfers_len + items * G::ELEMENT_LEN)?;
     let (transfers, elements) = reply.split_at(transfers_len);
-    let elements = G::decode(elements).map_err(|_| Error::Violation("invalid group element"))?;
+    let elements = G::decode(elements).map_err(|_| Error::INVALID_ELEMENT)?;
 
     // A transfer is reduced, not validated: refusing one would show that it had been chosen.
     let mut products = Zeroizing::new(vec![Factor::<G>::ONE; items]);

@@ -114,9 +114,7 @@ struct NrPending<G: Group> {
 
 impl<G: Group> Pending for NrPending<G> {
     fn finish(self: Box<Self>, items: &[&[u8]], reply: &[u8]) -> Result<Vec<Output>, Error> {
-        if items.len() != self.pads.rows() {
-            return Err(Error::Misuse("finish needs the items that were blinded"));
-        }
+        Error::expect_blinded(items, self.pads.rows())?;
         Ok(self.hashes.outputs(items, unmask::<G>(self.pads, reply)?))
     }
 }

@@ -72,9 +72,7 @@ impl Key for RsaKey {
         request: &[u8],
         _rng: &mut dyn CryptoRng,
     ) -> Result<Vec<u8>, Error> {
-        if !(1..=BATCH_LIMIT).contains(&items) {
-            return Err(Error::Violation("its request is empty or over the batch limit"));
-        }
+        Error::expect_request(items, BATCH_LIMIT)?;
         self.signer.answer(items, request)
     }
 }

@@ -70,9 +70,7 @@ impl<const LIMBS: usize> Querier for PublicKey<LIMBS> {
         items: &[&[u8]],
         rng: &mut dyn CryptoRng,
     ) -> Result<(Box<dyn Pending>, Vec<u8>), Error> {
-        if !(1..=BATCH_LIMIT).contains(&items.len()) {
-            return Err(Error::Misuse("a batch is empty or over the batch limit"));
-        }
+        Error::expect_batch(items.len(), BATCH_LIMIT)?;
         let Blinds { powers, inverses } = match material {
             Some(material) => Blinds::decode(self, &material, items.len())?,
             None => Blinds::random(self, items.len(), rng)?,
@@ -158,9 +156,7 @@ struct Blinded<const LIMBS: usize> {
 impl<const LIMBS: usize> Pending for Blinded<LIMBS> {
     fn finish(self: Box<Self>, items: &[&[u8]], reply: &[u8]) -> Result<Vec<Output>, Error> {
         let Self { key, hashed, inverses } = *self;
-        if items.len() != hashed.len() {
-            return Err(Error::Misuse("these are not the items that were blinded"));
-        }
+        Error::expect_blinded(items, hashed.len())?;
         let signatures = key.modulus.mul_each(&key.read(reply, items.len())?, &inverses);
         if !bool::from(key.verify(&signatures, &hashed)) {
             return Err(Error::Violation("it sent a wrong RSA signature"));
