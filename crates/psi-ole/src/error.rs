@@ -15,6 +15,9 @@ pub enum Error {
     /// Local: the set is larger than planned, or of the other domain.
     #[error("the set is not one that the run was planned for; make a plan for it")]
     Unplanned,
+    /// Local: two parties tried to make the tuples of a plan that takes them from a dealer.
+    #[error("the plan takes its tuples from a dealer; use one, or plan for a two-party method")]
+    NeedsDealer,
     /// Chance, below 2^-40 for distinct items: they do not fit in the bins.
     #[error("the items do not fit in their bins; remove repeated items and run again")]
     Overflow,
@@ -25,7 +28,10 @@ pub enum Error {
     #[error("the tuples of range {0} are spent or do not exist; each is used once")]
     RangeUnavailable(usize),
     /// Peer: a message has the wrong length.
-    #[error("the peer sent {given} bytes where the protocol has {expected}")]
+    #[error(
+        "the peer sent {given} bytes where the protocol has {expected}; check that both run the \
+         same version"
+    )]
     Length {
         /// The length that arrived.
         given: usize,

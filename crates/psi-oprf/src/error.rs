@@ -28,7 +28,10 @@ pub enum Error {
     #[error("a computation with the secret key gave a wrong result; check this machine's hardware")]
     Fault,
     /// Peer: a message has the wrong length.
-    #[error("the peer sent {given} bytes where the protocol has {expected}")]
+    #[error(
+        "the peer sent {given} bytes where the protocol has {expected}; check that both run the \
+         same version"
+    )]
     Length {
         /// The length that arrived.
         given: usize,

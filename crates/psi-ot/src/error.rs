@@ -14,7 +14,10 @@ pub enum Error {
     #[error("these rows of oblivious transfers are not available; use each row below 2^48 once")]
     RowsUnavailable,
     /// Peer: a message has the wrong length.
-    #[error("the peer sent {given} bytes where the protocol has {expected}")]
+    #[error(
+        "the peer sent {given} bytes where the protocol has {expected}; check that both run the \
+         same version"
+    )]
     Length {
         /// The length that arrived.
         given: usize,

@@ -56,7 +56,10 @@ pub enum Error {
     #[error("the lookup request is for another table; fetch the current layout and retry")]
     WrongTable,
     /// A request is too short or too long for its batch size.
-    #[error("the lookup request has {given} bytes instead of {expected}")]
+    #[error(
+        "the lookup request has {given} bytes instead of {expected}; check that both sides run the \
+         same version"
+    )]
     RequestLength {
         /// The length received.
         given: usize,

@@ -61,7 +61,7 @@ impl Offer {
     ) -> Result<(Self, ServerTuples, Vec<u8>), Error> {
         let tuples = ServerTuples::random(plan, rng);
         let (offer, message) = match plan.method() {
-            Method::Dealer => return Err(Error::Unplanned),
+            Method::Dealer => return Err(Error::NeedsDealer),
             Method::Ot => transfer::offer(tuples.ledger(), rng),
             #[cfg(feature = "lattice")]
             Method::Lattice => (lattice::offer(tuples.ledger()), Vec::new()),
@@ -82,7 +82,7 @@ pub fn join(
     rng: &mut dyn CryptoRng,
 ) -> Result<(Box<dyn Source>, Vec<u8>), Error> {
     match plan.method() {
-        Method::Dealer => Err(Error::Unplanned),
+        Method::Dealer => Err(Error::NeedsDealer),
         Method::Ot => transfer::join(plan, offer, rng),
         #[cfg(feature = "lattice")]
         Method::Lattice => Error::expect_length(offer, 0).map(|()| lattice::join(plan, rng)),
