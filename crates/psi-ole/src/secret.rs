@@ -6,6 +6,7 @@ use std::{
 };
 
 use bytemuck::Zeroable;
+use rayon::prelude::*;
 
 /// A vector that is wiped on drop, at the speed of `memset`.
 pub(crate) struct Secret<T: Copy + Zeroable>(pub(crate) Vec<T>);
@@ -13,6 +14,21 @@ pub(crate) struct Secret<T: Copy + Zeroable>(pub(crate) Vec<T>);
 impl<T: Copy + Zeroable> Secret<T> {
     pub(crate) fn zeroed(len: usize) -> Self {
         Self(vec![T::zeroed(); len])
+    }
+
+    /// Sorts on rayon's pool and drops repeated values.
+    pub(crate) fn sort_distinct(&mut self)
+    where
+        T: Ord + Send,
+    {
+        let all = self.0.len();
+        self.0.par_sort_unstable();
+        self.0.dedup();
+        // Values linger past the new end, where `drop` does not reach.
+        let distinct = self.0.len();
+        self.0.resize(all, T::zeroed());
+        zeroize::optimization_barrier(&self.0[..]);
+        self.0.truncate(distinct);
     }
 }
 

@@ -38,9 +38,12 @@ impl Set {
         }
         Ok(Self(match domain {
             Domain::U32 => {
-                let number = |index| item(index).try_into().map(scramble);
-                let numbers: Result<_, _> = (0..count).map(number).collect();
-                Keys::Numbers(numbers.map_err(|_| Error::NotU32)?)
+                // A vector that grew would leave copies behind.
+                let mut numbers = Secret::zeroed(count);
+                for (index, number) in numbers.iter_mut().enumerate() {
+                    *number = scramble(item(index).try_into().map_err(|_| Error::NotU32)?);
+                }
+                Keys::Numbers(numbers)
             }
             Domain::Bytes => {
                 let key = digest_key();
@@ -65,8 +68,8 @@ impl Set {
             }
         }
         match &mut keys {
-            Keys::Numbers(numbers) => sort_distinct(&mut numbers.0),
-            Keys::Digests(digests) => sort_distinct(&mut digests.0),
+            Keys::Numbers(numbers) => numbers.sort_distinct(),
+            Keys::Digests(digests) => digests.sort_distinct(),
         }
         let set = Self(keys);
         if set.len() > MAX_ITEMS { Err(Error::TooManyItems(set.len())) } else { Ok(set) }
@@ -122,9 +125,4 @@ fn digest_key() -> [u8; 32] {
 
 fn digest(key: &[u8; 32], item: &[u8]) -> u128 {
     bytemuck::pod_read_unaligned(&blake3::keyed_hash(key, item).as_bytes()[..16])
-}
-
-fn sort_distinct<T: Ord + Send>(keys: &mut Vec<T>) {
-    keys.par_sort_unstable();
-    keys.dedup();
 }

@@ -68,9 +68,10 @@ impl ServerTuples {
     }
 
     pub(crate) fn ledger(&self) -> Ledger {
-        let mut hasher = blake3::Hasher::new_derive_key("psi-ole v1 server tuples");
+        let mut hasher = Zeroizing::new(blake3::Hasher::new_derive_key("psi-ole v1 server tuples"));
         hasher.update(self.seed.as_bytes()).update(bytemuck::bytes_of(&self.plan.fingerprint()));
-        let key = bytemuck::pod_read_unaligned(&hasher.finalize().as_bytes()[..Block::BYTES]);
+        let hash = Zeroizing::new(hasher.finalize());
+        let key = bytemuck::pod_read_unaligned(&hash.as_bytes()[..Block::BYTES]);
         let spent = (0..self.plan.ranges()).map(|_| AtomicBool::new(false)).collect();
         Ledger { plan: self.plan, keys: Prg::new(key), spent }
     }

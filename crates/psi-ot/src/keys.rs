@@ -10,7 +10,7 @@ pub(crate) fn derive<const N: usize>(key: &[u8; 32], parts: &[&[u8]]) -> [Block;
         hasher.update(part);
     }
     let mut blocks = [Block::ZERO; N];
-    hasher.finalize_xof().fill(bytemuck::cast_slice_mut(&mut blocks));
+    Zeroizing::new(hasher.finalize_xof()).fill(bytemuck::cast_slice_mut(&mut blocks));
     blocks
 }
 
