@@ -1,15 +1,20 @@
 //! Boolean circuits and their garbling, for running one circuit on many inputs.
 //!
-//! The scheme is half-gates (Zahur, Rosulek and Evans, 2015) with free XOR, over
-//! [`psi_block::TweakableHash`]. An AND gate costs 32 bytes and every other gate nothing.
-//! [`LOCKSTEP`] instances run together, which fills the AES pipelines whatever the circuit's shape,
-//! and wires share registers, which keeps their labels in the first-level cache.
+//! **Source.** Half-gates (Zahur, Rosulek and Evans, 2015) with free XOR. An AND gate costs 32
+//! bytes and every other gate nothing. [`LOCKSTEP`] instances run together, which fills the AES
+//! pipelines whatever the circuit's shape, and wires share registers, which keeps their labels in
+//! the first-level cache.
 //!
-//! An evaluator that holds one label of each input wire learns the outputs and nothing else,
-//! however it came by those labels. Nothing shows that the garbler garbled the agreed circuit.
+//! **Adversary.** An evaluator that holds one label of each input wire learns the outputs and
+//! nothing else, however it came by those labels. Nothing shows that the garbler garbled the agreed
+//! circuit.
 //!
-//! The garbler's inputs are the same for every instance and are never sent: the evaluator takes
-//! each one's label to be zero, and the garbler sets that wire's labels to suit.
+//! **Leakage.** The circuit and the number of instances are public. Both labels of any one wire
+//! reveal the [`Offset`], and with it the garbler's inputs.
+//!
+//! **Departures.** Gates use [`psi_block::TweakableHash`], under a fresh key for each call. The
+//! garbler's inputs are the same for every instance and are never sent: the evaluator takes each
+//! one's label to be zero, and the garbler sets that wire's labels to suit.
 //!
 //! ```
 //! use psi_block::{Aes, Block};

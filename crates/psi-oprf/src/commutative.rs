@@ -1,5 +1,7 @@
-//! Commutative Diffie-Hellman: Kiss et al., *Private Set Intersection for Unequal Set Sizes with
-//! Mobile Applications* (2017), figure 2.
+//! Commutative Diffie-Hellman, in which both sides hold a secret.
+//!
+//! **Source.** Kiss et al., *Private Set Intersection for Unequal Set Sizes with Mobile
+//! Applications* (2017), figure 2.
 //!
 //! Each side has an [`Exponent`]. The server publishes `a * H(x)` for its items; the client
 //! multiplies those by `b` and keeps their digests. It then sends `b * H(y)`, gets `a * b * H(y)`
@@ -9,7 +11,8 @@
 //! **Adversary.** Semi-honest parties, under decisional Diffie-Hellman in the random oracle model.
 //! A client that deviates learns no more than in [`dh`](crate::dh): one item per element sent.
 //!
-//! **Leakage.** A server that sees the same `b` twice can tell which items were repeated.
+//! **Leakage.** The number of items on each side. A server that sees the same `b` twice can tell
+//! which items were repeated.
 //!
 //! **Departures.** Items are hashed into the group and results out of it. Updates carry elements,
 //! not filter positions: only the client can compute those.

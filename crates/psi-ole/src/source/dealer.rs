@@ -1,7 +1,14 @@
-//! Tuples from a third party (section IV-A of the paper).
+//! Tuples from a third party, which works in constant memory and does no I/O.
 //!
-//! The dealer learns the plan and no item. With one party's messages it would learn that party's
-//! items, so it must collude with neither. It works in constant memory and does no I/O.
+//! **Source.** Section IV-A of the paper.
+//!
+//! **Adversary.** The dealer follows the protocol and colludes with neither party: with one party's
+//! messages it would learn that party's items.
+//!
+//! **Leakage.** The dealer learns the plan and no item.
+//!
+//! **Departures.** Only those of every source: the tuples carry a tag, and their form is
+//! `mask · factor + offset`, so that the server need not invert.
 
 use psi_block::Block;
 use rand_core::CryptoRng;

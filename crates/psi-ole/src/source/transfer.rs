@@ -4,6 +4,8 @@
 //!
 //! **Adversary.** Whatever a client sends, it obtains the products of one mask for each bin.
 //!
+//! **Leakage.** None beyond the plan, under the assumptions of [`psi_ot::extension`].
+//!
 //! **Departures.** The client chooses, on the bits of its mask, so one transfer serves a whole bin.
 //! For bit `i` the server stretches both pads to vectors `p0` and `p1` and sends
 //! `p0 + 2^i · factors − p1`, so that the client has `p0` or `p0 + 2^i · factors`. One more vector

@@ -1,14 +1,16 @@
 //! The Diffie-Hellman OPRF of RFC 9497, over any [`Group`].
 //!
-//! The PRF is `H2(x, k * H1(x))`. The client sends `r * H1(x)` with a fresh `r` for every item,
-//! and divides the server's reply by `r`. This is the protocol of Resende and Aranha, *Faster
-//! Unbalanced Private Set Intersection* (2018).
+//! **Source.** Resende and Aranha, *Faster Unbalanced Private Set Intersection* (2018). The PRF is
+//! `H2(x, k * H1(x))`. The client sends `r * H1(x)` with a fresh `r` for every item, and divides
+//! the server's reply by `r`.
 //!
 //! **Adversary.** The request is uniform whatever the items are, so even a malicious server learns
 //! only their number. A malicious client learns one PRF value per element that it sends, under the
 //! one-more gap Diffie-Hellman assumption in the random oracle model. In [`Mode::Plain`] a server
 //! can answer under any key unnoticed; in [`Mode::Verifiable`] each reply proves that the key is
 //! the one behind the public key.
+//!
+//! **Leakage.** The number of items.
 //!
 //! **Messages.** A request is the blinded elements back to back. A reply is the evaluated elements
 //! back to back and then, in verifiable mode, one proof for all of them.

@@ -1,15 +1,18 @@
 //! The RSA blind-signature OPRF.
 //!
-//! The PRF is `H2(x, H1(x)^d mod N)`. The client sends `H1(x) * r^e` with a fresh `r` for every
-//! item, and divides the server's reply by `r`. This is DT10-v4 of De Cristofaro and Tsudik,
-//! *Experimenting with Fast Private Set Intersection* (2012), in the phases of figure 1 of Kiss et
-//! al., *Private Set Intersection for Unequal Set Sizes with Mobile Applications* (2017). The client
-//! needs no long exponentiation, which suits a weak device.
+//! **Source.** DT10-v4 of De Cristofaro and Tsudik, *On the performance of certain Private Set
+//! Intersection protocols* (2012), in the phases of figure 1 of Kiss et al., *Private Set
+//! Intersection for Unequal Set Sizes with Mobile Applications* (2017). The PRF is
+//! `H2(x, H1(x)^d mod N)`. The client sends `H1(x) * r^e` with a fresh `r` for every item, and
+//! divides the server's reply by `r`. It needs no long exponentiation, which suits a weak device.
 //!
 //! **Adversary.** A malicious client learns one PRF value per number that it sends, under the
 //! one-more RSA assumption in the random oracle model. A malicious server learns only how many
 //! items there are, even if it chose the key in bad faith, and the client verifies every signature.
 //! The key signs whatever it is sent, so it must serve nothing else.
+//!
+//! **Leakage.** The number of items. Material that is spent twice reveals whether two items are
+//! equal, and lets the server test guesses at the pair.
 //!
 //! **Messages.** Numbers are big-endian, as long as `N`, and back to back. The public key is `N`
 //! and the eight numbers of its proof. The exponent `e` is always 65537, so a server has no way to

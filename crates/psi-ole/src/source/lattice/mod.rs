@@ -7,6 +7,8 @@
 //! the server's tuples, and from the comparison its hashed items. The server learns nothing,
 //! under ring LWE with a ternary secret, degree 8,192 and a modulus of at most 210 bits.
 //!
+//! **Leakage.** None beyond the plan, but for the statistical distance below.
+//!
 //! **Departures.** The field is the plaintext space. Each reply gets a fresh encryption of zero and
 //! noise that drowns what the factors left in it, to a statistical distance of 2^-40 for the whole
 //! run, and is then rounded to a few 16-bit digits. `docs/ole.md` has the derivation.
