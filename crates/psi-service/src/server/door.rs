@@ -97,6 +97,11 @@ impl Guest {
         result
     }
 
+    /// Stands for the token or the network, among which all that is scarce is shared out.
+    pub(super) fn party(&self) -> u64 {
+        self.seat.party()
+    }
+
     pub(super) fn account(&self) -> &Account {
         &self.account
     }

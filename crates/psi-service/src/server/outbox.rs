@@ -1,9 +1,11 @@
 //! Sends a session's replies in order while several are being computed.
 
+use std::{hint::black_box, iter::from_fn};
+
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use psi_transport::Receiver;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 use super::schedule::SEAT;
 use crate::{
@@ -11,6 +13,12 @@ use crate::{
     compute::{blocking, compute, parallelism},
     wire::{CHUNK, Reply, Request, ServerLink},
 };
+
+/// The smallest page of any system.
+const PAGE: usize = 4096;
+
+/// Sessions that may wait for the disk at once. Each takes a thread, and each thread a heap.
+static READERS: Semaphore = Semaphore::const_new(8);
 
 type Job = BoxFuture<'static, Result<(Reply, Bytes), Error>>;
 
@@ -37,13 +45,14 @@ impl Outbox {
         .await
     }
 
-    /// Replies with [`Reply::Data`] in chunks. The bytes may be a mapped file.
-    pub(crate) async fn stream(&self, mut bytes: Bytes) -> Result<(), Error> {
-        while !bytes.is_empty() {
-            let chunk = bytes.split_to(CHUNK.min(bytes.len()));
-            // Copying is what waits for the disk.
-            let read = || blocking(move || Ok((Reply::Data, Bytes::copy_from_slice(&chunk))));
-            self.start(read).await?;
+    /// Replies with [`Reply::Data`] in chunks. The parts may be mapped files.
+    pub(crate) async fn stream(&self, parts: Vec<Bytes>) -> Result<(), Error> {
+        for chunk in chunks(parts) {
+            let load = async {
+                let _reader = READERS.acquire().await;
+                Ok((Reply::Data, blocking(|| load(chunk)).await))
+            };
+            self.start(|| load).await?;
         }
         Ok(())
     }
@@ -57,6 +66,29 @@ impl Outbox {
         room.send(Box::pin(job()));
         Ok(())
     }
+}
+
+/// Cuts long parts and gathers short ones, up to [`CHUNK`] bytes at a time.
+fn chunks(parts: Vec<Bytes>) -> impl Iterator<Item = Vec<Bytes>> {
+    let cut = |mut part: Bytes| {
+        from_fn(move || (!part.is_empty()).then(|| part.split_to(CHUNK.min(part.len()))))
+    };
+    let mut parts = parts.into_iter().flat_map(cut).peekable();
+    from_fn(move || {
+        let (mut chunk, mut room) = (Vec::new(), CHUNK);
+        while let Some(part) = parts.next_if(|part| part.len() <= room) {
+            room -= part.len();
+            chunk.push(part);
+        }
+        (!chunk.is_empty()).then_some(chunk)
+    })
+}
+
+/// Waits for the disk. A lone part is not copied, so all sessions share its pages.
+fn load(chunk: Vec<Bytes>) -> Bytes {
+    let [part] = &chunk[..] else { return chunk.concat().into() };
+    part.iter().step_by(PAGE).chain(part.last()).for_each(|&byte| _ = black_box(byte));
+    part.clone()
 }
 
 /// The next request, or `None` if the client has finished.
@@ -103,5 +135,20 @@ fn refusal(error: &Error) -> Refusal {
         #[cfg(feature = "ole")]
         Error::Ole(_) => Refusal::Invalid(error.to_string()),
         _ => Refusal::Unavailable,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_parts_share_a_frame_and_a_long_one_is_not_copied() {
+        let long: Bytes = (0..CHUNK + 5).map(|n| n as u8).collect();
+        let parts = [long.clone(), Bytes::new(), vec![1; 10].into(), vec![2; CHUNK - 14].into()];
+        let frames: Vec<_> = chunks(parts.to_vec()).map(load).collect();
+        assert!(frames.iter().map(Bytes::len).eq([CHUNK, 15, CHUNK - 14]));
+        assert_eq!(frames.concat(), parts.concat());
+        assert_eq!(frames[0].as_ptr(), long.as_ptr());
     }
 }

@@ -157,10 +157,7 @@ impl Session {
         let pieces = pieces.ok_or(Error::Unexpected("a piece that the manifest does not list"))?;
         let bytes = pieces.iter().map(|piece| piece.len() as u64).sum();
         self.guest.charge_download(bytes, self.served.epoch.manifest().snapshot_len()).await?;
-        for piece in pieces {
-            self.outbox.stream(piece).await?;
-        }
-        Ok(())
+        self.outbox.stream(pieces).await
     }
 
     async fn pay(&mut self, items: u64) -> Result<(), Error> {

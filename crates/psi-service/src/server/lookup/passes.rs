@@ -12,10 +12,13 @@ use crate::{Error, Refusal, compute::compute};
 /// of every reply.
 const FULL_BATCHES: usize = 4;
 
-/// The queue for passes. It is first come, first served, and a session has one place in it.
+/// The queue for passes. Parties take turns in it, however many sessions each has.
 pub(super) struct Passes(mpsc::UnboundedSender<Job>);
 
 pub(super) struct Job {
+    pub(super) party: u64,
+    /// Jobs wait in the order of their rounds, and a party has one in each.
+    pub(super) round: u64,
     pub(super) table: Arc<Loaded>,
     pub(super) request: Vec<u8>,
     /// The request's padded size.
@@ -30,8 +33,8 @@ impl Passes {
         tokio::spawn(async move {
             let (mut waiting, mut arrived) = (VecDeque::new(), Vec::new());
             while !waiting.is_empty() || arrivals.recv_many(&mut arrived, usize::MAX).await > 0 {
-                waiting.extend(arrived.drain(..));
-                waiting.extend(std::iter::from_fn(|| arrivals.try_recv().ok()));
+                let more = std::iter::from_fn(|| arrivals.try_recv().ok());
+                arrived.drain(..).chain(more).for_each(|job| enqueue(&mut waiting, job));
                 let pass = next_pass(&mut waiting);
                 compute(|| run(pass)).await;
             }
@@ -42,17 +45,24 @@ impl Passes {
     /// The reply to a request that has been parsed once already.
     pub(super) async fn answer(
         &self,
+        party: u64,
         table: Arc<Loaded>,
         request: Vec<u8>,
         batch: usize,
     ) -> Result<Vec<u8>, Error> {
         let (done, reply) = oneshot::channel();
-        _ = self.0.send(Job { table, request, batch, done });
+        _ = self.0.send(Job { party, round: 0, table, request, batch, done });
         Ok(reply.await.map_err(|_| Refusal::Unavailable)?)
     }
 }
 
-/// Takes the oldest job that somebody still waits for, and later ones that can share its pass.
+pub(super) fn enqueue(waiting: &mut VecDeque<Job>, job: Job) {
+    let own = waiting.iter().rfind(|other| other.party == job.party);
+    let round = own.or(waiting.front()).map_or(0, |before| before.round + 1);
+    waiting.insert(waiting.partition_point(|other| other.round <= round), Job { round, ..job });
+}
+
+/// Takes the first job that somebody still waits for, and later ones that can share its pass.
 pub(super) fn next_pass(waiting: &mut VecDeque<Job>) -> Vec<Job> {
     waiting.retain(|job| !job.done.is_closed());
     let Some(seal) = waiting.front().map(|job| job.table.seal) else { return Vec::new() };

@@ -76,8 +76,8 @@ impl Session {
         self.guest.charge_pass(scanned / SCANNED_AN_ITEM).await?;
         self.guest.charge(Resource::Items, batch as u64).await?;
         let name = table.seal.name;
-        self.reply(name, self.guest.wait_for(self.server.passes.answer(table, keys, batch)).await?)
-            .await
+        let answer = self.server.passes.answer(self.guest.party(), table, keys, batch);
+        self.reply(name, self.guest.wait_for(answer).await?).await
     }
 
     async fn reveal(&self, table: Arc<Loaded>, body: Bytes) -> Result<(), Error> {
@@ -95,7 +95,7 @@ impl Session {
     async fn reply(&self, table: TableName, bytes: Vec<u8>) -> Result<(), Error> {
         let _held = self.guest.hold(bytes.len() as u64);
         self.outbox.reply(Reply::Rows { table, len: bytes.len() }, Vec::new()).await?;
-        self.outbox.stream(bytes.into()).await
+        self.outbox.stream(vec![bytes.into()]).await
     }
 }
 

@@ -8,7 +8,8 @@ use tempfile::TempDir;
 use tokio::{net::TcpListener, sync::oneshot};
 
 use super::{
-    passes::{Job, next_pass},
+    follow::Loaded,
+    passes::{Job, enqueue, next_pass},
     *,
 };
 use crate::{
@@ -132,17 +133,32 @@ async fn only_an_unaltered_seal_of_a_recent_epoch_is_vouched_for() {
     assert!(!vouch(seal));
 }
 
+fn job(table: &Arc<Loaded>, party: u64, batch: usize) -> (Job, oneshot::Receiver<Vec<u8>>) {
+    let (done, waiter) = oneshot::channel();
+    (Job { party, round: 0, table: Arc::clone(table), request: Vec::new(), batch, done }, waiter)
+}
+
+#[tokio::test]
+async fn a_newcomer_does_not_wait_for_another_partys_backlog() {
+    let (_, tables, _home) = published().await;
+    let (table, mut waiting) = (&tables.0.tables()[0], VecDeque::new());
+    let arrive = |party| {
+        let (job, waiter) = job(table, party, table.seal.layout.max_batch());
+        enqueue(&mut waiting, job);
+        waiter
+    };
+    let _waiters: Vec<_> = [1; 100].into_iter().chain([2, 2]).map(arrive).collect();
+    let mut next = || Vec::from_iter(next_pass(&mut waiting).iter().map(|job| job.party));
+    assert_eq!([next(), next()], [[1, 1, 2, 1], [2, 1, 1, 1]]);
+}
+
 #[tokio::test]
 async fn those_who_wait_share_a_pass_as_far_as_memory_allows() {
     let (_, tables, _home) = published().await;
     let table = &tables.0.tables()[0];
-    let job = |batch| {
-        let (done, waiter) = oneshot::channel();
-        (Job { table: Arc::clone(table), request: Vec::new(), batch, done }, waiter)
-    };
     let full = table.seal.layout.max_batch();
     let (mut waiting, mut waiters): (VecDeque<_>, Vec<_>) =
-        [full, full, full, 2, full, 1, 3].map(job).into_iter().unzip();
+        [full, full, full, 2, full, 1, 3].map(|batch| job(table, 0, batch)).into_iter().unzip();
     waiters.pop();
     let mut next = || Vec::from_iter(next_pass(&mut waiting).iter().map(|job| job.batch));
     assert_eq!([next(), next()], [vec![full, full, full, 2, 1], vec![full]]);

@@ -5,6 +5,7 @@
 //! before that has sent anything that depends on its items.
 
 use std::{
+    cmp::Reverse,
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
@@ -38,6 +39,7 @@ const WAITING_DEALS: usize = 4096;
 pub(super) struct Deals(Mutex<HashMap<PoolName, Deal>>);
 
 struct Deal {
+    party: u64,
     plan: Plan,
     dealer: Dealer,
     opened: Instant,
@@ -72,7 +74,7 @@ impl Endpoint for Deals {
                             let plan: Plan = decode(&body)?;
                             guest.charge(Resource::Precomputed, plan.bins() as u64).await?;
                             guest.charge(Resource::BasePhases, 1).await?;
-                            let (ticket, half) = self.open(plan)?;
+                            let (ticket, half) = self.open(guest.party(), plan)?;
                             outbox.reply(Reply::Offer(ticket), half.into_bytes().to_vec()).await?;
                         }
                         (Request::Ole(OleStep::ClaimDeal(ticket)), None) => {
@@ -97,23 +99,31 @@ impl Endpoint for Deals {
 }
 
 impl Deals {
-    fn open(&self, plan: Plan) -> Result<(PoolName, ServerTuples), Error> {
+    /// When too many deals wait, the party that has most of them loses its oldest.
+    fn open(&self, party: u64, plan: Plan) -> Result<(PoolName, ServerTuples), Error> {
         if plan.method() != Method::Dealer {
             return Err(Error::Unexpected("a plan without a dealer"));
         }
         let (ticket, (dealer, half)) = (rand::random(), Dealer::new(plan, &mut rand::rng()));
         let mut waiting = self.waiting();
         if waiting.len() >= WAITING_DEALS {
-            return Err(Refusal::Unavailable.into());
+            let mut counts = HashMap::<u64, usize>::new();
+            waiting.values().for_each(|deal| *counts.entry(deal.party).or_default() += 1);
+            let lost =
+                waiting.iter().max_by_key(|(_, deal)| (counts[&deal.party], Reverse(deal.opened)));
+            let lost = *lost.expect("deals are waiting").0;
+            waiting.remove(&lost);
         }
-        waiting.insert(ticket, Deal { plan, dealer, opened: Instant::now() });
+        waiting.insert(ticket, Deal { party, plan, dealer, opened: Instant::now() });
         Ok((ticket, half))
     }
 
     fn claim(&self, ticket: PoolName, plan: Plan) -> Result<Arc<dyn Supplier>, Error> {
         match self.waiting().remove(&ticket).filter(|deal| deal.plan == plan) {
             Some(deal) => Ok(Arc::new(deal.dealer)),
-            None => Err(refusal("these tuples were given out already, or are another dealer's")),
+            None => Err(refusal(
+                "these tuples were given out already, have expired or are another dealer's",
+            )),
         }
     }
 
@@ -138,10 +148,27 @@ mod tests {
     fn a_ticket_is_good_once_for_its_own_dealer_and_plan() {
         let plan = |items| Plan::new(Domain::U32, items, 10, Method::Dealer).unwrap();
         let deals = Deals::default();
-        let [first, second] = [(); 2].map(|()| deals.open(plan(10)).unwrap().0);
+        let [first, second] = [(); 2].map(|()| deals.open(0, plan(10)).unwrap().0);
         assert!(Deals::default().claim(first, plan(10)).is_err());
         assert!(deals.claim(first, plan(10)).is_ok());
         assert!(deals.claim(first, plan(10)).is_err());
         assert!(deals.claim(second, plan(11)).is_err());
+    }
+
+    #[test]
+    fn a_party_that_fills_the_queue_loses_only_its_own_deals() {
+        let (deals, plan) =
+            (Deals::default(), Plan::new(Domain::U32, 1, 1, Method::Dealer).unwrap());
+        let open = |party| deals.open(party, plan).unwrap().0;
+        let (earlier, flooded) = (open(1), open(2));
+        let more = |_| {
+            let (dealer, opened) = (Dealer::new(plan, &mut rand::rng()).0, Instant::now());
+            (rand::random(), Deal { party: 2, plan, dealer, opened })
+        };
+        deals.waiting().extend((2..WAITING_DEALS).map(more));
+        let later = open(3);
+        assert_eq!(deals.waiting().len(), WAITING_DEALS);
+        let claimed = [earlier, flooded, later].map(|ticket| deals.claim(ticket, plan).is_ok());
+        assert_eq!(claimed, [true, false, true]);
     }
 }
