@@ -115,11 +115,6 @@ impl Scratch {
 }
 
 impl Served {
-    /// Its process id, while it runs.
-    pub fn id(&self) -> Option<u32> {
-        self.child.as_ref().map(Child::id)
-    }
-
     /// Its processor seconds so far, to a hundredth.
     pub fn cpu(&self) -> Result<f64> {
         let stat = self.proc_file("stat")?;

@@ -6,6 +6,7 @@ use std::{
         self,
         consts::{DLL_PREFIX, DLL_SUFFIX},
     },
+    ffi::OsString,
     fs,
     path::{Path, PathBuf},
     process::Command,
@@ -61,6 +62,24 @@ pub(crate) fn generate(
     shell::run(generator.args(["--language", language, "--out-dir"]).args([directory, library]))
 }
 
+/// Compiles files with a library's bindings under a directory, and gives their class path.
+pub(crate) fn compile_kotlin(
+    generator: Command,
+    library: &Path,
+    files: &[PathBuf],
+    directory: &Path,
+) -> Result<OsString> {
+    let jars = env::var_os("CLASSPATH")
+        .context("set CLASSPATH to the jars of JNA, kotlin-stdlib and kotlinx-coroutines")?;
+    let (sources, classes) = (directory.join("kotlin"), directory.join("classes"));
+    generate(generator, "kotlin", library, &sources)?;
+    let mut compile = Command::new("kotlinc");
+    // The quick compiler alone halves the time of so short a run.
+    compile.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-nowarn"]);
+    shell::run(compile.arg("-cp").arg(&jars).arg("-d").arg(&classes).arg(sources).args(files))?;
+    Ok(env::join_paths(env::split_paths(&jars).chain([classes]))?)
+}
+
 fn check_dependencies() -> Result<()> {
     let tree = "tree --package psi-mobile --edges normal,no-proc-macro --prefix none --format";
     let tree = shell::output(cargo(tree).arg("{p} {f}"))?;
@@ -101,21 +120,12 @@ fn assemble_package(built: &Path, packages: &Path) -> Result<()> {
 }
 
 fn test_kotlin(built: &Path, scratch: &Path, servers: &Servers) -> Result<()> {
-    let (sources, classes) = (scratch.join("kotlin"), scratch.join("classes"));
-    generate(Command::new(built.join("uniffi-bindgen")), "kotlin", &library(built), &sources)?;
-    let jars = env::var_os("CLASSPATH")
-        .context("set CLASSPATH to the jars of JNA, kotlin-stdlib and kotlinx-coroutines")?;
-    let example = root().join("examples/android");
-    let mut compile = Command::new("kotlinc");
-    // The quick compiler alone halves the time of so short a run.
-    compile.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-nowarn"]);
-    compile.arg("-classpath").arg(&jars).arg("-d").arg(&classes).arg(sources);
-    compile.args(["ContactDiscovery.kt", "ContactDiscoveryTest.kt"].map(|file| example.join(file)));
-    shell::run(&mut compile)?;
-
+    let example = ["ContactDiscovery.kt", "ContactDiscoveryTest.kt"];
+    let example = example.map(|file| root().join("examples/android").join(file));
+    let generator = Command::new(built.join("uniffi-bindgen"));
+    let classes = compile_kotlin(generator, &library(built), &example, scratch)?;
     let mut java = with_addresses("java", servers);
-    java.env("CLASSPATH", env::join_paths(env::split_paths(&jars).chain([classes]))?);
-    java.arg(format!("-Djna.library.path={}", built.display()));
+    java.env("CLASSPATH", classes).arg(format!("-Djna.library.path={}", built.display()));
     shell::run(java.arg("example.ContactDiscoveryTestKt").arg(scratch.join("phone")))
 }
 
@@ -125,6 +135,7 @@ fn with_addresses(program: &str, servers: &Servers) -> Command {
     command
 }
 
-fn library(directory: &Path) -> PathBuf {
+/// The shared library in a directory.
+pub(crate) fn library(directory: &Path) -> PathBuf {
     directory.join(format!("{DLL_PREFIX}psi_mobile{DLL_SUFFIX}"))
 }

@@ -38,6 +38,9 @@ enum Task {
         /// For how long
         #[arg(default_value_t = 120)]
         seconds: u64,
+        /// The group that `dh` runs on
+        #[arg(long, default_value = "ristretto255")]
+        group: String,
     },
     /// Build the phone's library; with ANDROID_NDK_HOME, as a shared library too
     Android {
@@ -68,7 +71,7 @@ fn main() -> anyhow::Result<()> {
         Task::Arm { psi_cli } => arm::run(psi_cli.as_deref()),
         Task::Bindings { psi_cli, built } => bindings::run(psi_cli.as_deref(), built.as_deref()),
         Task::Bench { sections } => bench::run(&sections),
-        Task::Load { seconds } => load::run(seconds),
+        Task::Load { seconds, group } => load::run(seconds, &group),
         Task::Timing => bench::run(&["timing".to_owned()]),
         Task::Install => install::run(),
         Task::Integration { checks, psi_cli } => integration::run(&checks, psi_cli.as_deref()),

@@ -4,7 +4,7 @@
 //! memory come from Linux's `/proc`.
 
 use std::{
-    env, fs,
+    env,
     process::Stdio,
     sync::{
         Arc,
@@ -32,13 +32,16 @@ const BULK: u64 = 1_000_000;
 const STEP: u64 = 100;
 const STEPS: u64 = 10;
 const SAMPLES: u32 = 8;
+/// Memory counts as flat if the second half's peak is at most this multiple of the first half's.
+const GROWTH: f64 = 1.1;
 
 fn main() -> Result<()> {
-    let seconds: u64 = env::args().nth(1).map_or(Ok(120), |seconds| seconds.parse())?;
-    let time = Duration::from_secs(seconds);
+    let argument = |position| env::args().nth(position).context("run `cargo xtask load`");
+    let (time, group) = (Duration::from_secs(argument(1)?.parse()?), argument(2)?);
     rlimit::increase_nofile_limit(u64::MAX)?;
     let scratch = Scratch::new()?;
-    scratch.run_on_numbers("db build --db db --input - --kind phone", 0..MEMBERS)?;
+    let build = format!("db build --db db --input - --kind phone --group {group}");
+    scratch.run_on_numbers(&build, 0..MEMBERS)?;
     let server = scratch.serve("server --db db")?;
     let address: Address = server.address.parse()?;
     let runtime = tokio::runtime::Runtime::new()?;
@@ -55,7 +58,7 @@ fn main() -> Result<()> {
 }
 
 async fn crowd(server: &Served, address: &Address, time: Duration) -> Result<()> {
-    let (start, cpu, done) = (Instant::now(), cpu_seconds(server)?, Arc::new(AtomicU64::new(0)));
+    let (start, cpu, done) = (Instant::now(), server.cpu()?, Arc::new(AtomicU64::new(0)));
     let mut clients = JoinSet::new();
     for _ in 0..CLIENTS {
         let (client, done) = (Client::new(address.clone()), Arc::clone(&done));
@@ -69,18 +72,24 @@ async fn crowd(server: &Served, address: &Address, time: Duration) -> Result<()>
     }
     let title = format!("{CLIENTS} clients with {CONTACTS} contacts each, during updates");
     let table = Table::new(&title, ["seconds", "correct runs", "server's memory, MB"]);
+    let mut memory = Vec::new();
     for sample in 0..=SAMPLES {
         sleep((time * sample / SAMPLES).saturating_sub(start.elapsed())).await;
         let (now, runs) = (start.elapsed().as_secs().to_string(), done.load(Relaxed).to_string());
-        table.row([&now, &runs, &figure(resident_megabytes(server)?)]);
+        let megabytes = server.memory("Rss")? / 1e6;
+        table.row([&now, &runs, &figure(megabytes)]);
+        memory.push(megabytes);
     }
     clients.join_all().await.into_iter().collect::<Result<()>>()?;
     let contacts = (done.load(Relaxed) * CONTACTS as u64) as f64;
     println!(
         "\nNo run failed or was wrong. The server answered {} contacts a second of its processor \
          time, with handshakes, snapshots and deltas.",
-        figure(contacts / (cpu_seconds(server)? - cpu))
+        figure(contacts / (server.cpu()? - cpu))
     );
+    let (early, late) = memory.split_at(memory.len().div_ceil(2));
+    let peak = |samples: &[f64]| samples.iter().copied().fold(0.0, f64::max);
+    ensure!(peak(late) <= peak(early) * GROWTH, "the server's memory grew in the second half");
     Ok(())
 }
 
@@ -110,11 +119,10 @@ async fn beside_bulk(
     measure("alone", &mut || Ok(start.elapsed() < Duration::from_secs(1))).await?;
 
     scratch.write_numbers("bulk.txt", 0..BULK)?;
-    let (cpu, arguments) =
-        (cpu_seconds(server)?, format!("client {} --input bulk.txt", server.address));
+    let (cpu, arguments) = (server.cpu()?, format!("client {} --input bulk.txt", server.address));
     let mut bulk = scratch.cli(&arguments)?.stdout(Stdio::null()).spawn()?;
     let measured = async {
-        while cpu_seconds(server)? < cpu + 0.1 {
+        while server.cpu()? < cpu + 0.1 {
             ensure!(bulk.try_wait()?.is_none(), "the bulk client ended early");
             sleep(Duration::from_millis(10)).await;
         }
@@ -157,22 +165,4 @@ fn update(scratch: &Scratch, stop: &AtomicBool) -> Result<usize> {
         thread::sleep(Duration::from_millis(250));
     }
     Ok(count)
-}
-
-/// The kernel counts in hundredths of a second.
-fn cpu_seconds(server: &Served) -> Result<f64> {
-    let stat = proc_file(server, "stat")?;
-    let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
-    Ok(ticks.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
-}
-
-fn resident_megabytes(server: &Served) -> Result<f64> {
-    let status = proc_file(server, "status")?;
-    let field = status.split_whitespace().skip_while(|word| *word != "VmRSS:").nth(1);
-    Ok(field.context("the server has ended")?.parse::<f64>()? * 1024.0 / 1e6)
-}
-
-fn proc_file(server: &Served, name: &str) -> Result<String> {
-    let id = server.id().context("the server was stopped")?;
-    fs::read_to_string(format!("/proc/{id}/{name}")).context("the load test needs Linux")
 }

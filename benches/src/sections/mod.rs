@@ -8,6 +8,8 @@ mod filters;
 mod garbling;
 #[cfg(feature = "groups")]
 mod groups;
+#[cfg(feature = "interfaces")]
+mod interfaces;
 #[cfg(feature = "dh")]
 mod job;
 mod lists;
@@ -39,6 +41,8 @@ type Section = fn() -> anyhow::Result<()>;
 pub(crate) const ALL: &[(&str, Section)] = &[
     #[cfg(feature = "dh")]
     ("job", job::run),
+    #[cfg(feature = "interfaces")]
+    ("interfaces", interfaces::run),
     ("lists", lists::run),
     #[cfg(feature = "lookup")]
     ("store", store::run),

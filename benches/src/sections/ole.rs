@@ -69,13 +69,16 @@ fn timed<T>(seconds: &mut f64, step: impl FnOnce() -> T) -> T {
     result
 }
 
-fn online(plan: Plan) -> Result<[f64; 4]> {
-    let set = |first: u32| {
+/// The seconds of the four steps of the first table. Half of the client's items match.
+pub(super) fn online(plan: Plan) -> Result<[f64; 4]> {
+    let set = |first: usize, count: usize| {
         let items: Vec<_> =
-            (first..first + ITEMS).map(|index| scatter(index).to_be_bytes()).collect();
+            (first..first + count).map(|index| scatter(index as u32).to_be_bytes()).collect();
         Set::new(plan.domain(), items.len(), |index| &items[index]).map(Arc::new)
     };
-    let (ours, theirs, rng, key) = (set(0)?, set(ITEMS / 2)?, &mut rand::rng(), rand::random());
+    let half = plan.client_items() / 2;
+    let (ours, theirs) = (set(0, plan.client_items())?, set(half, plan.server_items())?);
+    let (rng, key) = (&mut rand::rng(), rand::random());
     let ((dealer, tuples), mut seconds) = (Dealer::new(plan, rng), [0.0; 4]);
     let server = timed(&mut seconds[0], || ServerTable::new(tuples, theirs, key, rng))?;
     let client = timed(&mut seconds[2], || ClientTable::new(plan, ours, key))?;
@@ -88,11 +91,12 @@ fn online(plan: Plan) -> Result<[f64; 4]> {
         hits.push(timed(&mut seconds[3], || comparison.finish(&answer))?);
     }
     let matches = timed(&mut seconds[3], || client.matches(&hits).count());
-    ensure!(matches == ITEMS as usize / 2, "a wrong result");
+    ensure!(matches == half, "a wrong result");
     Ok(seconds)
 }
 
-fn offline(plan: Plan) -> Result<[f64; 2]> {
+/// The seconds of the supplier and of the client.
+pub(super) fn offline(plan: Plan) -> Result<[f64; 2]> {
     let (rng, mut seconds) = (&mut rand::rng(), [0.0; 2]);
     let (source, supplier): (Box<dyn Source>, Box<dyn Supplier>) =
         if plan.method() == Method::Dealer {
@@ -102,10 +106,11 @@ fn offline(plan: Plan) -> Result<[f64; 2]> {
             let (source, acceptance) = join(plan, &message, rng)?;
             (source, offer.open(&acceptance)?)
         };
-    for range in 0..SAMPLE {
+    let sample = SAMPLE.min(plan.ranges());
+    for range in 0..sample {
         let (order, request) = timed(&mut seconds[1], || source.order(range, rng))?;
         let reply = timed(&mut seconds[0], || supplier.supply(range, &request, rng))?;
         timed(&mut seconds[1], || order.receive(&reply))?;
     }
-    Ok(seconds.map(|seconds| seconds * plan.ranges() as f64 / SAMPLE as f64))
+    Ok(seconds.map(|seconds| seconds * plan.ranges() as f64 / sample as f64))
 }

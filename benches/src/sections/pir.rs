@@ -44,6 +44,20 @@ pub(super) fn run() -> Result<()> {
     })
 }
 
+/// The processor seconds of both servers and the client, for a set with short labels.
+#[cfg(feature = "interfaces")]
+pub(super) fn seconds(entries: usize, contacts: usize) -> Result<f64> {
+    let set = sorted_digests(0, entries);
+    let built = Built::new(&set, 32)?;
+    let batch = contacts.min(built.layout.max_batch());
+    let [server, client, _] = built.cost(&built.layout, &built.pieces(), batch)?;
+    Ok((2.0 * server + client) * contacts as f64 / batch as f64)
+}
+
+fn thousands(value: f64) -> String {
+    figure(value * 1e3)
+}
+
 fn batches(tables: &[Built<'_>]) -> Result<()> {
     let table = Table::new(
         "Private lookups, half of them members",
@@ -58,7 +72,8 @@ fn batches(tables: &[Built<'_>]) -> Result<()> {
     );
     for built in tables {
         for contacts in CONTACTS.into_iter().filter(|&count| count <= built.layout.max_batch()) {
-            let [server, client, bytes] = built.cost(&built.layout, &built.pieces(), contacts)?;
+            let [server, client, bytes] =
+                built.cost(&built.layout, &built.pieces(), contacts)?.map(thousands);
             let (label_len, contacts) =
                 (built.layout.label_len().to_string(), contacts.to_string());
             table.row([&built.size(), &label_len, &contacts, &server, &client, &bytes]);
@@ -106,7 +121,7 @@ fn overlays(built: &Built<'_>) -> Result<()> {
         });
         let mut pieces = built.pieces();
         pieces.extend(overlay.iter().map(Vec::as_slice));
-        let [server, _, bytes] = built.cost(&layout?, &pieces, 10_000)?;
+        let [server, _, bytes] = built.cost(&layout?, &pieces, 10_000)?.map(thousands);
         let size = figure(overlay.iter().map(Vec::len).sum::<usize>() as f64 / 1e3);
         table.row([&count.to_string(), &figure(time.cpu * 1e3), &size, &server, &bytes]);
     }
@@ -150,8 +165,8 @@ impl<'a> Built<'a> {
         aligned.map(|piece| &piece[..self.layout.base_piece_len()]).collect()
     }
 
-    /// The milliseconds of the faster server and of the client, and the kilobytes, of one batch.
-    fn cost(&self, layout: &Layout, pieces: &[&[u8]], contacts: usize) -> Result<[String; 3]> {
+    /// The seconds of the faster server and of the client, and the megabytes, of one batch.
+    fn cost(&self, layout: &Layout, pieces: &[&[u8]], contacts: usize) -> Result<[f64; 3]> {
         let (server, mut rng) = (psi_pir::Table::new(layout, pieces)?, rand::rng());
         let contact = |index: usize| match index % 2 {
             0 => self.set[rng.random_range(0..self.set.len())],
@@ -167,8 +182,7 @@ impl<'a> Built<'a> {
         let (found, reading) = once(|| query.finish([&first[0], &second[0]]));
         let exact = found?.iter().enumerate().all(|(i, found)| found.is_some() == (i % 2 == 0));
         ensure!(exact, "a private lookup gave a wrong result");
-        Ok([one.cpu.min(other.cpu) * 1e3, (asking.cpu + reading.cpu) * 1e3, bytes as f64 / 1e3]
-            .map(figure))
+        Ok([one.cpu.min(other.cpu), asking.cpu + reading.cpu, bytes as f64 / 1e6])
     }
 }
 
