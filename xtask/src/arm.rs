@@ -22,9 +22,7 @@ const PACKAGES: &str = "--no-default-features -p psi-block -p psi-group -p psi-o
                         -p psi-oprf -p psi-pir -p psi-ole -p psi-mobile";
 
 /// The tests spend little time in these, and the optimiser would spend much.
-const UNOPTIMISED: &str = "aho-corasick http proptest psi-mobile psi-records psi-store psi-transport \
-                           rayon rayon-core regex regex-automata regex-syntax ring rustls \
-                           serde_json tokio ureq ureq-proto";
+const UNOPTIMISED: [&str; 3] = ["psi-records", "regex-automata", "ring"];
 
 /// Tests that are slow under qemu and reach no ARM code of ours.
 const SKIPPED: [&str; 5] = ["with_probability", "modp::", "modular::", "p256::", "rsa::"];
@@ -80,7 +78,7 @@ fn check_protocols(cli: &Cli) -> Result<()> {
 
 fn arm_cargo(action: &str, targets: &str) -> Result<Command> {
     let mut command = cross_cargo(&format!("{action} --target {TRIPLE} {PACKAGES} {targets}"))?;
-    for package in UNOPTIMISED.split(' ') {
+    for package in UNOPTIMISED {
         command.arg("--config").arg(format!("profile.dev.package.{package}.opt-level=0"));
     }
     command.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");

@@ -1,6 +1,5 @@
 //! The Diffie-Hellman OPRF against the `voprf` crate, in both roles and both modes.
 
-use psi_benches::inputs::{phone_numbers, slices};
 use psi_group::Ristretto255;
 use psi_oprf::{
     Key, Output, Querier,
@@ -14,7 +13,10 @@ use voprf_rand::{SeedableRng, rngs::StdRng};
 
 type Suite = voprf::Ristretto255;
 
-const ITEMS: u64 = 19;
+/// Two groups of eight lanes, and some over.
+fn items() -> Vec<&'static [u8]> {
+    (1..=19).map(|length| &b"+4915112345678901234"[..length]).collect()
+}
 
 #[test]
 fn our_client_and_their_plain_server() {
@@ -39,8 +41,8 @@ fn our_client_and_their_verifiable_server() {
 
 #[test]
 fn their_plain_client_and_our_server() {
-    let (numbers, rng) = (phone_numbers(0..ITEMS), &mut StdRng::seed_from_u64(1));
-    let (items, key) = (slices(&numbers), key(Mode::Plain));
+    let rng = &mut StdRng::seed_from_u64(1);
+    let (items, key) = (items(), key(Mode::Plain));
     let blind = |item| OprfClient::<Suite>::blind(item, rng).unwrap();
     let (clients, request): (Vec<_>, Vec<_>) =
         items.iter().copied().map(blind).map(|blinded| (blinded.state, blinded.message)).unzip();
@@ -52,8 +54,8 @@ fn their_plain_client_and_our_server() {
 
 #[test]
 fn their_verifiable_client_and_our_server() {
-    let (numbers, rng) = (phone_numbers(0..ITEMS), &mut StdRng::seed_from_u64(1));
-    let (items, key) = (slices(&numbers), key(Mode::Verifiable));
+    let rng = &mut StdRng::seed_from_u64(1);
+    let (items, key) = (items(), key(Mode::Verifiable));
     let blind = |item| VoprfClient::<Suite>::blind(item, rng).unwrap();
     let (clients, request): (Vec<_>, Vec<_>) =
         items.iter().copied().map(blind).map(|blinded| (blinded.state, blinded.message)).unzip();
@@ -76,8 +78,7 @@ fn query(
     answer: impl Fn(Vec<BlindedElement<Suite>>) -> Vec<u8>,
     evaluate: impl Fn(&[u8]) -> Vec<u8>,
 ) {
-    let numbers = phone_numbers(0..ITEMS);
-    let items = slices(&numbers);
+    let items = items();
     let querier = DhQuerier::<Ristretto255>::new(mode, &key(mode).public()).unwrap();
     let (pending, request) = querier.blind(None, &items, &mut rand::rng()).unwrap();
     let request = request.chunks(32).map(|bytes| BlindedElement::deserialize(bytes).unwrap());
