@@ -99,7 +99,7 @@ impl Spelling {
         self.scratch.clear();
         self.canonicalizer.append(raw, &mut self.scratch)?;
         if self.hex_digits.is_some_and(|digits| self.scratch.len() != usize::from(digits)) {
-            return Err(Unusable::NotHex);
+            return Err(Unusable::HashLength);
         }
         items.push(&self.scratch);
         Ok(())

@@ -2,8 +2,8 @@ use std::{collections::HashSet, sync::Arc};
 
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use psi_service::{
-    Cipher, Client, Database, Error, FilterKind, GroupName, Items, Kind, Protocol, Rows, RsaBits,
-    Server, Unusable,
+    Cipher, Client, Database, Error, FilterKind, GroupName, Items, KeyShape, Kind, Protocol, Rows,
+    RsaBits, Server, Unusable,
 };
 use tokio::{sync::oneshot, task::JoinSet};
 
@@ -92,6 +92,15 @@ async fn the_client_follows_the_servers_kind() {
     assert_eq!(indices(&found), [2]);
     assert_eq!(found.unusable, [(0, Unusable::Empty), (1, Unusable::NotPhone)]);
     assert!(client.client().intersect(["ada@example.org"]).await.is_err());
+}
+
+#[tokio::test]
+async fn a_hash_of_another_length_is_reported_as_that() {
+    let (sha1, ntlm) = ("a".repeat(40), "a".repeat(32));
+    let builder = Database::builder().kind(KeyShape::hash(40));
+    let server = Running::of(&builder.build([sha1.clone()]).await.unwrap()).await;
+    let found = server.client().intersect([&*sha1, &*ntlm, "xyz"]).await.unwrap();
+    assert_eq!(found.unusable, [(1, Unusable::HashLength), (2, Unusable::NotHex)]);
 }
 
 #[tokio::test]
