@@ -59,6 +59,8 @@ impl Metrics {
             Err(Error::Refused(_)) => "refused",
             Err(Error::Transport(_)) => "connection",
             Err(Error::Oprf(_) | Error::Unexpected(_) | Error::Unsupported(_)) => "invalid",
+            #[cfg(feature = "ole")]
+            Err(Error::Ole(_)) => "invalid",
             Err(_) => "error",
         };
         let (mut counts, seconds) = (lock(&self.0), time.as_secs_f64());
@@ -146,4 +148,16 @@ fn render(door: &Door) -> String {
     let totals = [format!("_sum {}", counts.seconds), format!("_count {all}")];
     family("session_seconds", "histogram", "Session times.", buckets.chain(totals).collect());
     text
+}
+
+#[cfg(all(test, feature = "ole"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_ole_request_is_not_counted_as_the_servers_error() {
+        let (metrics, spent) = (Metrics::default(), psi_ole::Error::RangeUnavailable(0));
+        metrics.session_ended(&Err(spent.into()), Duration::ZERO);
+        assert_eq!(lock(&metrics.0).outcomes, BTreeMap::from([("invalid".to_owned(), 1)]));
+    }
 }
