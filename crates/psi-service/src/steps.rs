@@ -42,6 +42,7 @@ use crate::{
     about::{About, KeyId},
     client::Query,
     partition::Probe,
+    wire::{decode, encode},
 };
 
 /// Fetches a set's snapshot into memory.
@@ -245,12 +246,4 @@ impl Responder {
 
 fn check_one_round(protocol: Protocol) -> Result<(), Error> {
     if matches!(protocol, Protocol::Dh { .. } | Protocol::Rsa(_)) { Ok(()) } else { Err(ONE_ROUND) }
-}
-
-fn encode(message: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(message).expect("messages serialize")
-}
-
-fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
-    postcard::from_bytes(bytes).map_err(|_| psi_transport::Error::Malformed.into())
 }

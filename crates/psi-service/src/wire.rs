@@ -27,6 +27,8 @@ pub(crate) const POOL_ITEMS: u64 = 1 << 20;
 /// How long a client may use a pool. The server keeps it a little longer.
 pub(crate) const POOL_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
+pub(crate) const OUT_OF_TURN: Error = Error::Unexpected("a message out of turn");
+
 /// The client's end of a connection.
 pub(crate) type ClientLink = Connection<Request, Reply>;
 /// The server's end of a connection.
@@ -164,4 +166,44 @@ pub(crate) async fn receive_data(receiver: &mut Receiver<Reply>) -> Result<Bytes
     }
 }
 
-pub(crate) const OUT_OF_TURN: Error = Error::Unexpected("a message out of turn");
+/// Waits for [`Reply::Done`].
+pub(crate) async fn receive_done(receiver: &mut Receiver<Reply>) -> Result<(), Error> {
+    match receive(receiver).await? {
+        (Reply::Done, _) => Ok(()),
+        _ => Err(OUT_OF_TURN),
+    }
+}
+
+/// The name and the body of the next reply, which must be [`Reply::Offer`].
+pub(crate) async fn receive_offer(
+    receiver: &mut Receiver<Reply>,
+) -> Result<(PoolName, Bytes), Error> {
+    match receive(receiver).await? {
+        (Reply::Offer(name), offer) => Ok((name, offer)),
+        _ => Err(OUT_OF_TURN),
+    }
+}
+
+/// Asks the server to spend a pool's next slots. `false` means that the pool is void.
+pub(crate) async fn release(
+    link: &mut ClientLink,
+    pool: PoolName,
+    slots: Range<u64>,
+) -> Result<bool, Error> {
+    _ = link.sender.send(&Request::Spend { pool, slots }, Vec::new()).await;
+    match receive(&mut link.receiver).await?.0 {
+        Reply::Done => Ok(true),
+        Reply::PoolVoid => Ok(false),
+        _ => Err(OUT_OF_TURN),
+    }
+}
+
+/// A structured body.
+pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
+    postcard::to_allocvec(body).expect("bodies serialize")
+}
+
+/// Reads what the peer made with [`encode`].
+pub(crate) fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
+    postcard::from_bytes(body).map_err(|_| psi_transport::Error::Malformed.into())
+}

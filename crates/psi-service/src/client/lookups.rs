@@ -22,7 +22,7 @@ use crate::{
     compute::compute,
     wire::{
         CHUNK, ClientLink, LISTED_TABLES, LookupStep, OUT_OF_TURN, REPLY_LIMIT, Reply, Request,
-        receive, receive_data,
+        decode, receive, receive_data,
     },
 };
 
@@ -159,8 +159,8 @@ async fn reveal(peer: &mut Peer, seal: Seal, keys: &[u128]) -> Result<Opening, E
     let count = keys.len();
     let reply = peer.rows(&seal, (2 * count + 128) * (seal.layout.label_len() + 4)).await?;
     Ok(spawn_blocking(move || {
-        let found: Option<Vec<_>> = postcard::from_bytes(&reply).ok();
-        Ok(found.filter(|found| found.len() == count).ok_or(psi_transport::Error::Malformed)?)
+        let found: Vec<Option<Found>> = decode(&reply)?;
+        if found.len() == count { Ok(found) } else { Err(psi_transport::Error::Malformed.into()) }
     }))
 }
 

@@ -24,7 +24,7 @@ use crate::{
     Error,
     about::KeyId,
     compute::{blocking, compute, parallelism},
-    wire::{OUT_OF_TURN, POOL_ITEMS, POOL_LIFETIME, PoolName, Reply, Request, receive},
+    wire::{POOL_ITEMS, POOL_LIFETIME, PoolName, Request, receive_done, receive_offer, release},
 };
 
 impl Session {
@@ -82,9 +82,7 @@ impl Session {
         kept_slots: Option<u64>,
     ) -> Result<(PoolName, Arc<dyn ClientPool>), Error> {
         self.send(Request::OpenPool { kept_slots }, Vec::new()).await;
-        let (Reply::Offer(name), offer) = receive(&mut self.link.receiver).await? else {
-            return Err(OUT_OF_TURN);
-        };
+        let (name, offer) = receive_offer(&mut self.link.receiver).await?;
         let querier = Arc::clone(querier);
         let (pool, acceptance) =
             compute(move || querier.join_pool(&name, &offer, &mut rand::rng())).await?;
@@ -111,21 +109,12 @@ impl Session {
             }
         });
         let Some((mut pool, remote)) = opened.await? else { return Ok(None) };
-        let confirmed = !shared || self.release(remote, pool.next(wanted)).await?;
+        let confirmed = !shared || release(&mut self.link, remote, pool.next(wanted)).await?;
         let spend = move || match confirmed {
             true => pool.spend(wanted).map(Some),
             false => pool.void().map(|()| None),
         };
         Ok(blocking(spend).await?)
-    }
-
-    async fn release(&mut self, pool: PoolName, slots: Range<u64>) -> Result<bool, Error> {
-        self.send(Request::Spend { pool, slots }, Vec::new()).await;
-        match receive(&mut self.link.receiver).await?.0 {
-            Reply::Done => Ok(true),
-            Reply::PoolVoid => Ok(false),
-            _ => Err(OUT_OF_TURN),
-        }
     }
 
     /// Drops the pools that are of no more use, and counts the slots of the others.
@@ -173,7 +162,7 @@ impl Session {
             let exchanges = fills.into_iter().map(|slots| fill_exchange(&pool, slots)).collect();
             pipeline(&mut self.link, exchanges, false, &mut store).await?;
             self.send(Request::KeepPool, Vec::new()).await;
-            self.receive_done().await?;
+            receive_done(&mut self.link.receiver).await?;
         } else {
             for group in fills.chunks(parallelism()) {
                 let start = |slots: &Range<u64>| {

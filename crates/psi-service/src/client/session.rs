@@ -15,7 +15,7 @@ use crate::{
     about::About,
     compute::{blocking, compute},
     partition::Probe,
-    wire::{CHUNK, ClientLink, OUT_OF_TURN, Reply, Request, Terms, receive},
+    wire::{CHUNK, ClientLink, OUT_OF_TURN, Reply, Request, Terms, receive, receive_done},
 };
 
 /// A connection to a server, on one epoch of its set. It serves one query.
@@ -137,13 +137,6 @@ impl Session {
     pub(super) async fn send(&self, request: Request, body: impl Into<Bytes>) {
         // If the connection is gone, the next receive finds the reason.
         _ = self.link.sender.send(&request, body).await;
-    }
-
-    pub(super) async fn receive_done(&mut self) -> Result<(), Error> {
-        match receive(&mut self.link.receiver).await? {
-            (Reply::Done, _) => Ok(()),
-            _ => Err(OUT_OF_TURN),
-        }
     }
 
     pub(super) fn book(&mut self, phase: Phase) {
@@ -310,7 +303,7 @@ pub(super) async fn share(link: &mut ClientLink, items: &[&[u8]]) -> Result<(), 
             count += 1;
         }
         _ = link.sender.send(&Request::Share, body).await;
-        let (Reply::Done, _) = receive(&mut link.receiver).await? else { return Err(OUT_OF_TURN) };
+        receive_done(&mut link.receiver).await?;
     }
     Ok(())
 }

@@ -26,7 +26,7 @@
 
 use psi_ole::{Domain, HashKey};
 pub use psi_ole::{MAX_ITEMS, Method, Plan, Traffic};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 pub use crate::client::ole::OleSession;
 #[cfg(feature = "server")]
@@ -48,14 +48,6 @@ pub(crate) struct Welcome {
 
 pub(crate) fn domain(shape: &KeyShape) -> Domain {
     if shape.kind() == Kind::U32 { Domain::U32 } else { Domain::Bytes }
-}
-
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(value).expect("plain data can be encoded")
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    Ok(postcard::from_bytes(bytes).map_err(|_| psi_transport::Error::Malformed)?)
 }
 
 /// Says that it was the dealer that failed, not the server.

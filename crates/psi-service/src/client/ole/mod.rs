@@ -18,8 +18,8 @@ use super::{
 use crate::{
     Error, Items, KeyShape,
     compute::compute,
-    ole::{Welcome, decode, domain},
-    wire::{ClientLink, OleStep, Request},
+    ole::{Welcome, domain},
+    wire::{ClientLink, OleStep, Request, decode},
 };
 
 /// The client holds about this many bytes of tuples at a time.

@@ -19,8 +19,11 @@ use crate::{
         pipeline::{Exchange, pipeline},
     },
     compute::{blocking, compute},
-    ole::{decode, domain, encode, from_dealer},
-    wire::{ClientLink, OUT_OF_TURN, OleStep, POOL_LIFETIME, PoolName, Reply, Request, receive},
+    ole::{domain, from_dealer},
+    wire::{
+        ClientLink, OleStep, POOL_LIFETIME, PoolName, Request, decode, encode, receive_done,
+        receive_offer, release,
+    },
 };
 
 /// Gives the tuples of one range. It may wait for the disk.
@@ -78,7 +81,8 @@ impl OleSession {
             };
             file = blocking(push).await?;
         }
-        let Reply::Done = self.ask(Request::KeepPool).await? else { return Err(OUT_OF_TURN) };
+        _ = self.link.sender.send(&Request::KeepPool, Vec::new()).await;
+        receive_done(&mut self.link.receiver).await?;
         blocking(|| file.finish()).await?;
         self.report(Phase::Base, &plan, plan.ranges());
         self.book(Phase::Base);
@@ -145,9 +149,7 @@ impl OleSession {
     async fn start(&mut self, plan: Plan, keep: bool) -> Result<(PoolName, Fresh), Error> {
         (self.announce)(&plan, false);
         _ = self.link.sender.send(&Request::Ole(OleStep::Start { keep }), encode(&plan)).await;
-        let (Reply::Offer(name), offer) = receive(&mut self.link.receiver).await? else {
-            return Err(OUT_OF_TURN);
-        };
+        let (name, offer) = receive_offer(&mut self.link.receiver).await?;
         let booked = Traffic::default();
         if let Some(dealer) = self.client.dealer.clone().filter(|_| plan.method() == Method::Dealer)
         {
@@ -202,18 +204,12 @@ impl OleSession {
             let pools = pools.clone();
             let opened = blocking(move || open(&pools, claim.name, items)).await?;
             let Some(((plan, remote), mut pool)) = opened else { continue };
-            match self.ask(Request::Spend { pool: remote, slots: slots.clone() }).await? {
-                Reply::Done => return Ok(Some((plan, pool))),
-                Reply::PoolVoid => blocking(move || pool.void()).await?,
-                _ => return Err(OUT_OF_TURN),
+            if release(&mut self.link, remote, slots.clone()).await? {
+                return Ok(Some((plan, pool)));
             }
+            blocking(move || pool.void()).await?;
         }
         Ok(None)
-    }
-
-    async fn ask(&mut self, request: Request) -> Result<Reply, Error> {
-        _ = self.link.sender.send(&request, Vec::new()).await;
-        Ok(receive(&mut self.link.receiver).await?.0)
     }
 }
 

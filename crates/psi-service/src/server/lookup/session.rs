@@ -15,7 +15,7 @@ use crate::{
         door::Guest,
         outbox::{Outbox, converse, next_request},
     },
-    wire::{LookupStep, OUT_OF_TURN, Reply, Request, ServerLink},
+    wire::{LookupStep, OUT_OF_TURN, Reply, Request, ServerLink, encode},
 };
 
 /// Scanning this many bytes takes about as long as evaluating one item. A batch of one digest
@@ -89,7 +89,7 @@ impl Session {
         let digests: Vec<_> = digests.iter().copied().map(u128::from_be_bytes).collect();
         let name = table.seal.name;
         let found = compute(move || table.with(|table| table.lookup(&digests))).await?;
-        self.reply(name, postcard::to_allocvec(&found).expect("results serialize")).await
+        self.reply(name, encode(&found)).await
     }
 
     async fn reply(&self, table: TableName, bytes: Vec<u8>) -> Result<(), Error> {

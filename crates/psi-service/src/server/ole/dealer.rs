@@ -22,12 +22,13 @@ use super::supply;
 use crate::{
     Error, Refusal, Resource,
     client::Remote,
-    ole::{decode, encode},
     server::{
         door::{Endpoint, Guest},
         outbox::{converse, next_request},
     },
-    wire::{OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink, receive},
+    wire::{
+        OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink, decode, encode, receive_offer,
+    },
 };
 
 /// How long a deal waits for its client.
@@ -52,10 +53,8 @@ pub(super) async fn request(
 ) -> Result<(ServerTuples, PoolName), Error> {
     let mut link = Remote::at(dealer.clone()).connect().await?;
     _ = link.sender.send(&Request::Ole(OleStep::OpenDeal), encode(&plan)).await;
-    match receive(&mut link.receiver).await? {
-        (Reply::Offer(ticket), half) => Ok((ServerTuples::from_bytes(plan, &half)?, ticket)),
-        _ => Err(OUT_OF_TURN),
-    }
+    let (ticket, half) = receive_offer(&mut link.receiver).await?;
+    Ok((ServerTuples::from_bytes(plan, &half)?, ticket))
 }
 
 #[async_trait]

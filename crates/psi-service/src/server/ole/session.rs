@@ -12,14 +12,14 @@ use super::{Shared, dealer, supply};
 use crate::{
     Error, Refusal, Resource,
     compute::{blocking, compute},
-    ole::{Welcome, decode, encode},
+    ole::Welcome,
     server::{
         door::Guest,
         outbox::{Outbox, converse, next_request},
         seats::Hold,
         session::unpack,
     },
-    wire::{OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink},
+    wire::{OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink, decode, encode},
 };
 
 /// A table has each item in three bins, at up to ten bytes an entry.
