@@ -11,6 +11,7 @@ mod pipeline;
 mod pools;
 mod query;
 mod session;
+mod share;
 mod stats;
 
 use std::{fmt, io, path::PathBuf, sync::Arc};

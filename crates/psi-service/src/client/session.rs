@@ -8,14 +8,15 @@ use psi_store::{Cache, Hit, Id, Manifest, Snapshot};
 use psi_transport::Traffic;
 
 use super::{
-    CACHED_SERVERS, Client, Count, Intersection, Phase, Progress, Query, Stats, stats::Meter,
+    CACHED_SERVERS, Client, Count, Intersection, Phase, Progress, Query, Stats, share::share,
+    stats::Meter,
 };
 use crate::{
     Error, Info, Items, Partitions,
     about::About,
     compute::{blocking, compute},
     partition::Probe,
-    wire::{CHUNK, ClientLink, OUT_OF_TURN, Reply, Request, Terms, receive, receive_done},
+    wire::{ClientLink, OUT_OF_TURN, Reply, Request, Terms, receive},
 };
 
 /// A connection to a server, on one epoch of its set. It serves one query.
@@ -243,13 +244,7 @@ impl Session {
             result
         })
         .await;
-        match link {
-            Some(mut link) => {
-                share(&mut link, &query.matching(&result)).await?;
-                meter.book(Phase::Online, link.traffic());
-            }
-            None => meter.add(Phase::Online, Traffic::default()),
-        }
+        share(link, query, &result, &mut meter).await?;
         (result.stats, result.epochs_behind) = (meter.stats, epochs_behind);
         Ok(result)
     }
@@ -291,21 +286,6 @@ async fn heal(
         return Err(Error::Unsupported("the server's key changed during the run; run it again"));
     }
     Ok(Lookup::Snapshot(snapshot))
-}
-
-pub(super) async fn share(link: &mut ClientLink, items: &[&[u8]]) -> Result<(), Error> {
-    let mut items = items.iter().peekable();
-    while items.peek().is_some() {
-        let (mut body, mut count) = (Vec::new(), 0);
-        while let Some(item) = items.next_if(|_| body.len() < CHUNK && count < 1024) {
-            body.extend((item.len() as u16).to_be_bytes());
-            body.extend(*item);
-            count += 1;
-        }
-        _ = link.sender.send(&Request::Share, body).await;
-        receive_done(&mut link.receiver).await?;
-    }
-    Ok(())
 }
 
 impl fmt::Debug for Session {

@@ -19,6 +19,7 @@ mod proxy;
 mod schedule;
 mod seats;
 mod session;
+mod share;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -46,6 +47,7 @@ use tokio::sync::Notify;
 use self::{
     door::{Door, Endpoint, Guest},
     hosting::Secret,
+    share::ResultSink,
     vouch::Publishing,
 };
 use crate::{
@@ -55,8 +57,6 @@ use crate::{
 
 /// How often a server looks for epochs that other processes have committed.
 const REFRESH: Duration = Duration::from_millis(200);
-
-type ResultSink = Arc<dyn Fn(Items) -> std::io::Result<()> + Send + Sync>;
 
 /// A server for one [`Database`].
 ///

@@ -11,9 +11,10 @@ use super::{
     door::Guest,
     outbox::{Outbox, converse, next_request},
     pools::SessionPools,
+    share::Sharing,
 };
 use crate::{
-    Database, Error, Items, Refusal, Resource,
+    Database, Error, Refusal, Resource,
     about::KeyId,
     compute::{blocking, compute},
     database::Served,
@@ -33,8 +34,7 @@ struct Session {
     outbox: Outbox,
     /// Items that have been paid for and not yet answered.
     paid: u64,
-    /// Items that have been answered and not yet shared back.
-    shareable: u64,
+    sharing: Sharing,
     pools: SessionPools,
     counting: Counting,
 }
@@ -64,9 +64,9 @@ pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> 
                 served.keys.about.key_id,
                 guest.limits().key_overlap,
             );
-            let counting = Counting::default();
+            let (counting, sharing) = (Counting::default(), Sharing::new(shared.results.clone()));
             let mut session =
-                Session { shared, served, guest, outbox, paid: 0, shareable: 0, pools, counting };
+                Session { shared, served, guest, outbox, paid: 0, sharing, pools, counting };
             let serve = async {
                 while let Some((request, body)) = next_request(requests).await? {
                     session.handle(request, body).await?;
@@ -181,7 +181,7 @@ impl Session {
 
     fn spend(&mut self, items: u64) -> Result<(), Error> {
         self.paid = self.paid.checked_sub(items).ok_or(Error::Unexpected("items not paid for"))?;
-        self.shareable += items;
+        self.sharing.allow(items);
         Ok(())
     }
 
@@ -209,13 +209,8 @@ impl Session {
         }
     }
 
-    /// Passes on the items that really are in the set, so a client cannot plant text.
     async fn share(&mut self, body: Bytes) -> Result<(), Error> {
-        let sink = self.shared.results.clone().ok_or(OUT_OF_TURN)?;
-        let items = unpack(&body).ok_or(psi_transport::Error::Malformed)?;
-        let left = self.shareable.checked_sub(items.len() as u64);
-        self.shareable = left.ok_or(Error::Unexpected("more matches than items"))?;
-
+        let (items, pass_on) = self.sharing.take(&body)?;
         let (database, key) = (self.shared.database.clone(), self.shared.database.current());
         let (items, probe) = compute(move || -> (_, Result<_, Error>) {
             let (slices, by) = (Vec::from_iter(items.iter()), key.keys.about.partitioning.as_ref());
@@ -232,20 +227,9 @@ impl Session {
             let mut hits = probe.items(hits.collect());
             hits.dedup();
             let members = hits.iter().map(|hit| items.get(hit.index));
-            sink(members.collect()).map_err(|error| Error::Input(error.into()))
+            pass_on(members.collect())
         })
         .await?;
         self.outbox.reply(Reply::Done, Vec::new()).await
     }
-}
-
-pub(super) fn unpack(mut body: &[u8]) -> Option<Items> {
-    let mut items = Items::default();
-    while !body.is_empty() && items.len() < BATCH_LIMIT as usize {
-        let (len, rest) = body.split_first_chunk()?;
-        let (item, rest) = rest.split_at_checked(u16::from_be_bytes(*len).into())?;
-        items.push(item);
-        body = rest;
-    }
-    body.is_empty().then_some(items)
 }

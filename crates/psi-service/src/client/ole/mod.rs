@@ -5,14 +5,13 @@ mod tuples;
 use std::{fmt, future::ready, sync::Arc};
 
 use psi_ole::{ClientTable, Hits, Plan, Set};
-use psi_transport::Traffic;
 
 use self::tuples::Fetch;
 use super::{
     Client, Intersection, Phase, Progress, Query, Stats,
     online::batches,
     pipeline::{Exchange, pipeline},
-    session::share,
+    share::share,
     stats::Meter,
 };
 use crate::{
@@ -125,13 +124,7 @@ impl OleSession {
         let (link, resolving) = (client.share_result.then_some(link), query.clone());
         let resolve = move || resolving.spread(table.matches(&hits).map(|item| (item, Vec::new())));
         let mut result = compute(resolve).await;
-        match link {
-            Some(mut link) => {
-                share(&mut link, &query.matching(&result)).await?;
-                meter.book(Phase::Online, link.traffic());
-            }
-            None => meter.add(Phase::Online, Traffic::default()),
-        }
+        share(link, &query, &result, &mut meter).await?;
         result.stats = meter.stats;
         Ok(result)
     }

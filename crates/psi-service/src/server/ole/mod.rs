@@ -11,9 +11,10 @@ use psi_transport::Address;
 use zeroize::Zeroizing;
 
 use super::{
-    ResultSink, Server, Subject,
+    Server, Subject,
     door::{Endpoint, Guest},
     outbox::Outbox,
+    share::ResultSink,
 };
 use crate::{
     Error, KeyShape, Rows,

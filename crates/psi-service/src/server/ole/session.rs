@@ -17,7 +17,7 @@ use crate::{
         door::Guest,
         outbox::{Outbox, converse, next_request},
         seats::Hold,
-        session::unpack,
+        share::Sharing,
     },
     wire::{OUT_OF_TURN, OleStep, PoolName, Reply, Request, ServerLink, decode, encode},
 };
@@ -36,8 +36,7 @@ struct Session {
     unkept: Option<(PoolName, Plan, ServerTuples)>,
     table: Option<Arc<ServerTable>>,
     table_memory: Option<Hold>,
-    /// Items that the client may still share back.
-    shareable: usize,
+    sharing: Sharing,
 }
 
 pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> Result<(), Error> {
@@ -57,6 +56,7 @@ pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> 
             outbox.reply(Reply::OleWelcome(shared.terms), encode(&welcome)).await?;
 
             let (offer, supplier, unkept, table) = (None, None, None, None);
+            let sharing = Sharing::new(shared.results.clone());
             let mut session = Session {
                 shared,
                 guest,
@@ -67,7 +67,7 @@ pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> 
                 unkept,
                 table,
                 table_memory: None,
-                shareable: 0,
+                sharing,
             };
             while let Some((request, body)) = next_request(requests).await? {
                 session.handle(request, body).await?;
@@ -169,22 +169,19 @@ impl Session {
         let (set, key) = (Arc::clone(&self.shared.set.items), self.hash_key);
         self.table_memory = Some(self.guest.hold(set.len() as u64 * TABLE_BYTES));
         let table = compute(move || ServerTable::new(tuples, set, key, &mut rand::rng())).await?;
-        (self.table, self.shareable) = (Some(Arc::new(table)), plan.client_items());
+        self.table = Some(Arc::new(table));
+        self.sharing.allow(plan.client_items() as u64);
         Ok(())
     }
 
-    /// Passes on the items that really are in the set, so a client cannot plant text.
     async fn share(&mut self, body: &[u8]) -> Result<(), Error> {
-        let sink = self.shared.results.clone().ok_or(OUT_OF_TURN)?;
-        let items = unpack(body).ok_or(psi_transport::Error::Malformed)?;
-        let left = self.shareable.checked_sub(items.len());
-        self.shareable = left.ok_or(Error::Unexpected("more matches than items"))?;
+        let (items, pass_on) = self.sharing.take(body)?;
         let set = Arc::clone(&self.shared.set.items);
-        let pass_on = move || {
+        blocking(move || {
             let members = items.iter().zip(set.contains(items.iter()));
-            sink(members.filter_map(|(item, member)| member.then_some(item)).collect())
-        };
-        blocking(pass_on).await.map_err(|error| Error::Input(error.into()))?;
+            pass_on(members.filter_map(|(item, member)| member.then_some(item)).collect())
+        })
+        .await?;
         self.outbox.reply(Reply::Done, Vec::new()).await
     }
 
