@@ -1,4 +1,4 @@
-//! Serves a database to many clients at once.
+//! Servers of every kind: their settings here, admission in `door`, and an endpoint for each role.
 
 mod access;
 mod budget;
@@ -34,7 +34,6 @@ use std::{
 };
 
 pub use access::{Access, Account, Caller};
-use async_trait::async_trait;
 pub use hosting::{Hosting, Limits};
 pub use listener::Listening;
 pub use lookup::{LookupTables, TableSource};
@@ -42,23 +41,19 @@ use psi_transport::{Pin, Stream, Token};
 pub(crate) use schedule::spawn;
 pub use state::State;
 pub use tokens::{TokenInfo, Tokens};
-use tokio::sync::Notify;
 
 use self::{
-    door::{Door, Endpoint, Guest},
+    door::{Door, Endpoint},
     hosting::Secret,
     share::ResultSink,
     vouch::Publishing,
 };
-use crate::{
-    Database, Error, Items, Mirror,
-    wire::{ServerLink, Terms},
-};
+use crate::{Database, Error, Items, Mirror, wire::Terms};
 
 /// How often a server looks for epochs that other processes have committed.
 const REFRESH: Duration = Duration::from_millis(200);
 
-/// A server for one [`Database`].
+/// A server for one [`Database`], or in another role such as [`Server::lookup`].
 ///
 /// By default only holders of its address may query, for ten million items a day in all.
 #[must_use]
@@ -80,15 +75,6 @@ enum Subject {
 /// A server that takes streams from the caller. Clones share budgets and pools.
 #[derive(Clone, Debug)]
 pub struct Acceptor(Arc<Door>);
-
-/// What all sessions of a server share.
-struct Shared {
-    database: Database,
-    terms: Terms,
-    results: Option<ResultSink>,
-    data_limit_reached: Notify,
-    publishing: Publishing,
-}
 
 impl Server {
     /// A server with the default settings.
@@ -191,7 +177,11 @@ impl Server {
     }
 
     fn into_parts(self) -> Result<(Hosting, Arc<dyn Endpoint>), Error> {
-        let commutative = matches!(&self.subject, Subject::Database(database) if database.current().keys.exponent.is_some());
+        let served = match &self.subject {
+            Subject::Database(database) => Some(database.current()),
+            _ => None,
+        };
+        let commutative = served.as_ref().is_some_and(|served| served.keys.exponent.is_some());
         if self.count_only && !commutative {
             return Err(count::NEEDS_COMMUTATIVE);
         }
@@ -200,7 +190,7 @@ impl Server {
                 "a count has no result to share; choose one of the two",
             ));
         }
-        let replica = matches!(&self.subject, Subject::Database(database) if database.current().epoch.is_replica());
+        let replica = served.is_some_and(|served| served.epoch.is_replica());
         if replica && (self.count_only || self.results.is_some()) {
             return Err(Error::Unsupported(
                 "counting and taking results need the whole set, which a replica lacks",
@@ -212,8 +202,7 @@ impl Server {
         let endpoint: Arc<dyn Endpoint> = match subject {
             Subject::Database(database) => {
                 hosting.tokens.get_or_insert_with(|| database.tokens());
-                let data_limit_reached = Notify::new();
-                Arc::new(Shared { database, terms, results, data_limit_reached, publishing })
+                Arc::new(session::Shared::new(database, terms, results, publishing))
             }
             Subject::Lookup(tables) => Arc::new(tables),
             #[cfg(feature = "ole")]
@@ -246,31 +235,6 @@ impl Acceptor {
     ) -> Result<(), Error> {
         let ticket = self.0.seats.arrive(&Account::anonymous(peer)).await;
         self.0.serve(ticket, async { Ok((stream, peer)) }).await
-    }
-}
-
-#[async_trait]
-impl Endpoint for Shared {
-    async fn session(self: Arc<Self>, link: ServerLink, guest: Guest) -> Result<(), Error> {
-        session::run(self, link, guest).await
-    }
-
-    fn gauges(&self) -> Vec<(&'static str, &'static str, u64)> {
-        let served = self.database.current();
-        let manifest = served.epoch.manifest();
-        vec![
-            ("epoch", "The epoch that is being served.", manifest.epoch),
-            ("set_items", "The items in the set.", manifest.items),
-        ]
-    }
-
-    async fn upkeep(&self) -> Error {
-        tokio::select! {
-            never = follow(REFRESH, || self.database.refresh()) => never,
-            () = self.data_limit_reached.notified() => {
-                Error::DataLimit(self.database.current().keys.key.data_limit().unwrap_or_default())
-            }
-        }
     }
 }
 

@@ -1,17 +1,21 @@
-//! One client's session on one epoch.
+//! The server of a database, and one client's session on one epoch of it.
 
 use std::{sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use psi_store::{Hit, Id};
+use tokio::sync::Notify;
 
 use super::{
-    Shared,
+    REFRESH,
     count::Counting,
-    door::Guest,
+    door::{Endpoint, Guest},
+    follow,
     outbox::{Outbox, converse, next_request},
     pools::SessionPools,
-    share::Sharing,
+    share::{ResultSink, Sharing},
+    vouch::Publishing,
 };
 use crate::{
     Database, Error, Refusal, Resource,
@@ -19,13 +23,22 @@ use crate::{
     compute::{blocking, compute},
     database::Served,
     partition::Probe,
-    wire::{LISTED_TABLES, OUT_OF_TURN, Reply, Request, ServerLink, Slots},
+    wire::{LISTED_TABLES, OUT_OF_TURN, Reply, Request, ServerLink, Slots, Terms},
 };
 
 /// The most items in one request; clients stay far below it.
 const BATCH_LIMIT: u32 = 4096;
 /// A manifest of up to this many bytes is not charged as a download.
 const FREE_MANIFEST: usize = 64 << 10;
+
+/// What all sessions on a database share.
+pub(super) struct Shared {
+    database: Database,
+    terms: Terms,
+    results: Option<ResultSink>,
+    data_limit_reached: Notify,
+    publishing: Publishing,
+}
 
 struct Session {
     shared: Arc<Shared>,
@@ -39,7 +52,43 @@ struct Session {
     counting: Counting,
 }
 
-pub(super) async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> Result<(), Error> {
+impl Shared {
+    pub(super) fn new(
+        database: Database,
+        terms: Terms,
+        results: Option<ResultSink>,
+        publishing: Publishing,
+    ) -> Self {
+        Self { database, terms, results, data_limit_reached: Notify::new(), publishing }
+    }
+}
+
+#[async_trait]
+impl Endpoint for Shared {
+    async fn session(self: Arc<Self>, link: ServerLink, guest: Guest) -> Result<(), Error> {
+        run(self, link, guest).await
+    }
+
+    fn gauges(&self) -> Vec<(&'static str, &'static str, u64)> {
+        let served = self.database.current();
+        let manifest = served.epoch.manifest();
+        vec![
+            ("epoch", "The epoch that is being served.", manifest.epoch),
+            ("set_items", "The items in the set.", manifest.items),
+        ]
+    }
+
+    async fn upkeep(&self) -> Error {
+        tokio::select! {
+            never = follow(REFRESH, || self.database.refresh()) => never,
+            () = self.data_limit_reached.notified() => {
+                Error::DataLimit(self.database.current().keys.key.data_limit().unwrap_or_default())
+            }
+        }
+    }
+}
+
+async fn run(shared: Arc<Shared>, link: ServerLink, guest: Guest) -> Result<(), Error> {
     converse(link, |requests, outbox| {
         Box::pin(async move {
             let known_manifest = match next_request(requests).await? {

@@ -27,7 +27,10 @@ use self::{
     follow::{Follower, Loaded},
     passes::Passes,
 };
-use super::door::{Endpoint, Guest};
+use super::{
+    door::{Endpoint, Guest},
+    lock,
+};
 use crate::{Error, Mirror, compute::blocking, wire::ServerLink};
 
 /// Where a lookup server finds a publication.
@@ -84,7 +87,7 @@ impl LookupTables {
     pub async fn refresh(&self) -> Result<(), Error> {
         let inner = Arc::clone(&self.0);
         blocking(move || {
-            let mut follower = inner.follower.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut follower = lock(&inner.follower);
             let tables = follower.refresh()?;
             *inner.tables.write().unwrap_or_else(PoisonError::into_inner) = tables;
             Ok(())

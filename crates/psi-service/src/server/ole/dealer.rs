@@ -7,7 +7,7 @@
 use std::{
     cmp::Reverse,
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
@@ -24,6 +24,7 @@ use crate::{
     client::Remote,
     server::{
         door::{Endpoint, Guest},
+        lock,
         outbox::{converse, next_request},
     },
     wire::{
@@ -127,7 +128,7 @@ impl Deals {
     }
 
     fn waiting(&self) -> MutexGuard<'_, HashMap<PoolName, Deal>> {
-        let mut waiting = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = lock(&self.0);
         waiting.retain(|_, deal| deal.opened.elapsed() < PATIENCE);
         waiting
     }
