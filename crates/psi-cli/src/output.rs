@@ -48,7 +48,7 @@ impl Output {
         if is_stream(path) {
             return Ok(Self::Stream(Box::new(File::create(path).with_context(|| cannot(path))?)));
         }
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let target = resolve(path)?;
         let mut draft = tempfile::Builder::new();
         #[cfg(unix)]
         {
@@ -81,8 +81,11 @@ impl Write for Output {
 
 /// Whether two paths name one regular file, present or future.
 pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
-    let resolve = |path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
-    !is_stream(a) && resolve(a) == resolve(b)
+    !is_stream(a) && resolve(a).ok() == resolve(b).ok()
+}
+
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
 }
 
 fn is_stream(path: &Path) -> bool {

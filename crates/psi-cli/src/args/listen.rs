@@ -108,7 +108,7 @@ pub(crate) enum LogFormat {
 impl OperationArgs {
     /// `--state`, if it is a URL.
     pub(crate) fn state_url(&self) -> Option<&str> {
-        self.state.as_ref()?.to_str().filter(|state| state.contains("://"))
+        super::as_url(self.state.as_ref()?)
     }
 
     /// `--state`, if it is a directory.

@@ -10,7 +10,7 @@ mod server;
 mod set;
 mod token;
 
-use std::num::NonZero;
+use std::{fmt::Display, num::NonZero, path::Path, str::FromStr};
 
 use clap::{Parser, Subcommand};
 pub(crate) use client::ClientArgs;
@@ -22,6 +22,8 @@ pub(crate) use ole::{DealerArgs, OleArgs, Tuples};
 pub(crate) use server::{Reveal, ServerArgs};
 pub(crate) use set::{ProtocolArgs, SetArgs};
 pub(crate) use token::{TokenCommand, TokenPlace};
+
+use crate::failure::Usage;
 
 /// Private set intersection: a client learns which of its items are in a server's set, and neither
 /// side learns the other's remaining items.
@@ -98,15 +100,20 @@ impl Command {
     }
 }
 
+/// Parses an address or a URL. The parser's own errors would repeat the secret in it.
+pub(crate) fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, Usage> {
+    text.parse::<T>().map_err(|error| Usage(error.to_string()))
+}
+
+/// The value of a flag that takes a directory or a URL, if it is a URL.
+pub(crate) fn as_url(place: &Path) -> Option<&str> {
+    place.to_str().filter(|text| text.contains("://"))
+}
+
 /// A parser that lists an option's values in help, errors and completions.
 fn one_of<T>(all: impl IntoIterator<Item = T>) -> impl clap::builder::TypedValueParser<Value = T>
 where
-    T: std::str::FromStr<Err: std::error::Error + Send + Sync>
-        + ToString
-        + Clone
-        + Send
-        + Sync
-        + 'static,
+    T: FromStr<Err: std::error::Error + Send + Sync> + ToString + Clone + Send + Sync + 'static,
 {
     use clap::builder::{PossibleValuesParser, TypedValueParser};
     PossibleValuesParser::new(all.into_iter().map(|value| value.to_string()))

@@ -3,17 +3,22 @@
 use std::{
     io::{Write, stdout},
     path::Path,
+    time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::{HumanBytes, HumanCount};
 use psi_records::{ReadOptions, printable};
-use psi_service::{Database, DatabaseBuilder, Info, Outcome, Partitioning, Rows};
+use psi_service::{
+    Bucket, Database, DatabaseBuilder, Directory, Info, Outcome, Partitioning, PublishOptions,
+    Published, Rows,
+};
 use serde_json::json;
 
 use crate::{
-    args::{ChangeArgs, DbCommand, InputArgs, SetArgs},
+    args::{ChangeArgs, DbCommand, InputArgs, PublishArgs, SetArgs, as_url},
     console::Console,
+    failure::Usage,
     output::Output,
     source::Source,
 };
@@ -58,7 +63,7 @@ pub(super) async fn run(command: DbCommand, console: Console) -> Result<()> {
             console.say(format_args!("new key {}; {}", info.key_id, summary(&info)));
         }
         DbCommand::Info { db, json } => describe(&Database::open(db).await?.info(), json)?,
-        DbCommand::Publish(args) => super::lookup::publish(args, console).await?,
+        DbCommand::Publish(args) => publish(args, console).await?,
         DbCommand::Verify { db } => {
             console.say(format_args!("intact: {}", summary(&Database::verify(db).await?)));
         }
@@ -107,6 +112,28 @@ async fn open_for_change(
     let label_columns = Some(if labelled { columns } else { Vec::new() });
     let options = ReadOptions { shape: Some(key_shape), label_columns, ..args.read.options() };
     Ok((database, Source::open(&args.input, options, console)?.into_rows()))
+}
+
+async fn publish(args: PublishArgs, console: Console) -> Result<()> {
+    let mut options = PublishOptions::default();
+    (options.table, options.keep) = (!args.no_table, Duration::from_secs(args.keep));
+    options.replica = args.replica;
+    let database = Database::open(&args.db).await?;
+    let published = match as_url(&args.to) {
+        None => database.publish(Directory::new(&args.to), options).await?,
+        Some(url) if url.starts_with("s3://") => {
+            database.publish(Bucket::from_env(url)?, options).await?
+        }
+        Some(_) => bail!(Usage::new("--to takes a directory or s3://BUCKET/PREFIX")),
+    };
+    let Published { epoch, pieces_written, pieces_removed, .. } = published;
+    let table = published.table_bytes.map(|len| format!("a lookup table of {}", HumanBytes(len)));
+    console.say(format_args!(
+        "published epoch {epoch} with {}; {pieces_written} pieces written ({}), {pieces_removed} removed",
+        table.as_deref().unwrap_or("no lookup table"),
+        HumanBytes(published.bytes_written),
+    ));
+    Ok(())
 }
 
 fn describe(info: &Info, as_json: bool) -> Result<()> {

@@ -6,7 +6,6 @@ mod dealer;
 mod demo;
 mod listen;
 mod lookup;
-mod ole;
 mod server;
 mod token;
 
@@ -26,7 +25,7 @@ pub(crate) async fn run(command: Command, console: Console) -> Result<()> {
         Command::Server(args) => server::run(*args, console).await,
         Command::Client(args) => client::run(*args, console).await,
         Command::Db(command) => db::run(*command, console).await,
-        Command::LookupServer(args) => lookup::serve(*args, console).await,
+        Command::LookupServer(args) => lookup::run(*args, console).await,
         Command::Dealer(args) => dealer::run(*args, console).await,
         Command::Token(command) => token::run(*command, console).await,
         Command::Completions { shell } => {

@@ -9,14 +9,20 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use psi_service::{Database, DatabaseBuilder, Items, KeyShape, Server};
+use indicatif::HumanCount;
+use psi_records::ReadOptions;
+use psi_service::{
+    Database, DatabaseBuilder, Items, KeyShape, Server,
+    ole::{Method, OleSet},
+};
 
 use super::{db, listen};
 use crate::{
-    args::{Reveal, ServerArgs},
+    args::{Reveal, ServerArgs, Tuples, parse},
     console::Console,
     failure::Usage,
     output::is_same_file,
+    source::Source,
 };
 
 pub(super) async fn run(args: ServerArgs, console: Console) -> Result<()> {
@@ -35,13 +41,13 @@ pub(super) async fn run(args: ServerArgs, console: Console) -> Result<()> {
         bail!(Usage::new("--dealer and --tuples need --protocol ole"));
     }
     let builder = (!ole).then(|| args.settings.protocol.builder()).transpose()?;
-    let mirror = args.mirror.as_deref().map(super::lookup::parse_mirror).transpose()?;
+    let mirror = args.mirror.as_deref().map(parse).transpose()?;
     let mut hosting = listen::prepare(&args.listen, console)?;
     let results = args.share_result.then(|| open_results(args.output.as_deref())).transpose()?;
 
     let (server, key_shape) = match builder {
         Some(builder) => database_server(builder, &args, console).await?,
-        None => super::ole::server(&args, console).await?,
+        None => ole_server(&args, console).await?,
     };
     if args.db.is_some() {
         hosting = listen::default_state(hosting, &args.listen, &server.name());
@@ -71,6 +77,29 @@ async fn database_server(
     let info = database.info();
     console.say(format_args!("serving {}", db::summary(&info)));
     Ok((Server::new(database), info.key_shape))
+}
+
+async fn ole_server(args: &ServerArgs, console: Console) -> Result<(Server, KeyShape)> {
+    let input = args.input.as_ref().expect("the parser allows --protocol only with --input");
+    let dealer = args.ole.dealer.as_deref().map(parse).transpose()?;
+    let options =
+        ReadOptions { label_columns: Some(Vec::new()), ..args.settings.read_options(&args.read) };
+    let source = Source::open(input, options, console)?;
+    let shape = source.input.shape().clone();
+    let mut set = OleSet::build(shape.clone(), source.into_rows()).await?;
+    set = dealer.into_iter().fold(set, OleSet::dealer);
+    set = match args.ole.tuples {
+        Some(Tuples::Ot) => set.only(Method::Ot),
+        Some(Tuples::Lattice) => set.only(Method::Lattice),
+        None => set,
+    };
+    console
+        .say(format_args!("serving {} items ({shape}) with ole", HumanCount(set.items() as u64)));
+    if set.methods(args.listen.public).contains(&Method::Lattice) {
+        console
+            .say("with lattices, a client that cheats can read the list; --tuples ot stops that");
+    }
+    Ok((Server::ole(set), shape))
 }
 
 type Results = Mutex<Box<dyn Write + Send>>;

@@ -10,9 +10,8 @@ use indicatif::HumanDuration;
 use psi_service::{Address, Database, Server, TokenInfo, Tokens};
 use serde_json::json;
 
-use super::client::parse_address;
 use crate::{
-    args::{TokenCommand, TokenPlace},
+    args::{TokenCommand, TokenPlace, parse},
     console::Console,
 };
 
@@ -21,7 +20,7 @@ pub(super) async fn run(command: TokenCommand, console: Console) -> Result<()> {
         TokenCommand::Create { name, place, budget, address } => {
             let (tokens, database) = open(place).await?;
             let address = match (address, database) {
-                (Some(address), _) => parse_address(&address)?,
+                (Some(address), _) => parse(&address)?,
                 (None, database) => {
                     let server = Server::new(database.expect("the parser requires one"));
                     let pin = Some(server.pin()?);
