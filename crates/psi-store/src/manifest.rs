@@ -139,8 +139,7 @@ impl Manifest {
         }
     }
 
-    /// The number of shards.
-    pub fn shard_count(&self) -> usize {
+    pub(crate) fn shard_count(&self) -> usize {
         self.base.shards.len()
     }
 

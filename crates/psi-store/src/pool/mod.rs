@@ -73,7 +73,7 @@ pub struct Claim {
     /// The bytes that it takes.
     pub bytes: u64,
     /// When it becomes void.
-    pub expires: SystemTime,
+    expires: SystemTime,
 }
 
 /// Slots that have been recorded as spent, to be taken in order.

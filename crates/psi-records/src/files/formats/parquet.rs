@@ -45,13 +45,15 @@ pub(super) fn open(file: File) -> Result<Worker, Error> {
 }
 
 fn text(field: Field, column: &Type) -> Vec<u8> {
-    let in_nanoseconds = || matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp(time)) if time.unit == TimeUnit::NANOS);
+    let in_nanoseconds = || match column.get_basic_info().logical_type_ref() {
+        Some(LogicalType::Timestamp(time)) => time.unit == TimeUnit::NANOS,
+        _ => false,
+    };
     match field {
         // The library leaves these timestamps, the default of pandas, as numbers.
         Field::Long(time) if time % 1000 == 0 && in_nanoseconds() => {
             Field::TimestampMicros(time / 1000).to_string().into()
         }
-
         Field::Null => Vec::new(),
         Field::Str(text) => text.into(),
         Field::Bytes(bytes) => bytes.data().into(),
