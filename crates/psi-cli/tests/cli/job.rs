@@ -63,6 +63,18 @@ fn a_failure_names_its_cause_and_leaves_no_output_or_token() {
 }
 
 #[test]
+fn matched_and_unmatched_records_cannot_share_standard_output() {
+    let desk = Desk::new();
+    desk.write("users.txt", lines(0..2));
+    desk.write("mine.txt", lines(1..3));
+    let server = desk.serve("server --input users.txt");
+    let client = format!("client {server} --input mine.txt --unmatched -");
+    let run = desk.run(&client);
+    assert_eq!((run.code, run.stdout.as_str()), (Some(2), ""), "{}", run.stderr);
+    assert_eq!(desk.ok(&format!("{client} --output out.txt")), lines(2..3));
+}
+
+#[test]
 fn an_address_file_is_private_and_keeps_the_token_off_standard_output() {
     let desk = Desk::new();
     desk.write("users.txt", lines(0..3));

@@ -31,6 +31,10 @@ pub(super) fn check(args: &ClientArgs) -> Result<()> {
     if let Some(input) = args.input.as_deref().filter(|input| *input != Path::new("-")) {
         input.metadata().with_context(|| format!("cannot read {}", input.display()))?;
     }
+    let lists = [Some(output_path(args)), args.unmatched.as_deref(), args.unchecked.as_deref()];
+    if lists.into_iter().flatten().filter(|path| *path == Path::new("-")).count() > 1 {
+        bail!(Usage::new("two lists of records would mix on standard output; send one to a file"));
+    }
     let written: Vec<&PathBuf> = [&args.output, &args.unmatched, &args.unchecked, &args.stats]
         .into_iter()
         .flatten()
@@ -69,8 +73,8 @@ pub(super) async fn read(
 }
 
 /// Where the matches go.
-pub(super) fn create_output(args: &ClientArgs) -> Result<Output> {
-    Output::create(args.output.as_deref().unwrap_or("-".as_ref()))
+pub(super) fn output_path(args: &ClientArgs) -> &Path {
+    args.output.as_deref().unwrap_or("-".as_ref())
 }
 
 pub(super) fn write(
@@ -89,7 +93,7 @@ pub(super) fn write(
     }
     let create = |path: &Option<PathBuf>| path.as_deref().map(Output::create).transpose();
     let (mut output, mut unmatched, mut unchecked) =
-        (create_output(args)?, create(&args.unmatched)?, create(&args.unchecked)?);
+        (Output::create(output_path(args))?, create(&args.unmatched)?, create(&args.unchecked)?);
     let outcome = |item: usize| places[item].map(|place| labels.get(place));
     let rest = unmatched.as_mut().filter(|_| result.unchecked.is_empty());
     let summary = records.write(outcome, &options, &mut output, rest.map(|file| file as _))?;

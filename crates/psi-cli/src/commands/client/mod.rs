@@ -16,6 +16,7 @@ use crate::{
     args::{ClientArgs, LookupArgs, parse},
     console::Console,
     failure::Usage,
+    output::Output,
 };
 
 pub(super) async fn run(args: ClientArgs, console: Console) -> Result<()> {
@@ -95,7 +96,7 @@ async fn query(
             bail!(Usage::new("this server reveals only how many items match; drop --unmatched"));
         }
         let count = session.count_canonical(canonical).await?;
-        let mut output = files::create_output(args)?;
+        let mut output = Output::create(files::output_path(args))?;
         match args.format {
             OutputFormat::Same => writeln!(output, "{}", count.matches)?,
             OutputFormat::Json => writeln!(output, "{}", json!({ "matches": count.matches }))?,
