@@ -259,13 +259,14 @@ impl Session {
     }
 
     async fn share(&mut self, body: Bytes) -> Result<(), Error> {
-        let (items, pass_on) = self.sharing.take(&body)?;
+        let claimed = self.sharing.take(&body)?;
         let (database, key) = (self.shared.database.clone(), self.shared.database.current());
-        let (items, probe) = compute(move || -> (_, Result<_, Error>) {
-            let (slices, by) = (Vec::from_iter(items.iter()), key.keys.about.partitioning.as_ref());
+        let (claimed, probe) = compute(move || -> (_, Result<_, Error>) {
+            let (slices, by) =
+                (Vec::from_iter(claimed.items.iter()), key.keys.about.partitioning.as_ref());
             let outputs = key.keys.key.evaluate(&slices).map_err(Error::from);
             let probe = outputs.map(|outputs| Probe::new(by, &key.partitions, &slices, &outputs));
-            (items, probe)
+            (claimed, probe)
         })
         .await;
         let probe = probe?;
@@ -275,8 +276,8 @@ impl Session {
                 found.filter(|(_, found)| *found).map(|(index, _)| Hit { index, values: vec![] });
             let mut hits = probe.items(hits.collect());
             hits.dedup();
-            let members = hits.iter().map(|hit| items.get(hit.index));
-            pass_on(members.collect())
+            let members = hits.iter().map(|hit| claimed.items.get(hit.index));
+            claimed.pass_on(members.collect())
         })
         .await?;
         self.outbox.reply(Reply::Done, Vec::new()).await

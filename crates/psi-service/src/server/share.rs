@@ -17,6 +17,12 @@ pub(super) struct Sharing {
     left: u64,
 }
 
+/// Items that a client says have matched.
+pub(super) struct Claimed {
+    pub(super) items: Items,
+    sink: ResultSink,
+}
+
 impl Sharing {
     pub(super) fn new(sink: Option<ResultSink>) -> Self {
         Self { sink, left: 0 }
@@ -27,17 +33,20 @@ impl Sharing {
         self.left += items;
     }
 
-    /// A request's items, and a function that passes them on and may block. Give that only those
-    /// that really are in the set, so that a client cannot plant text.
-    pub(super) fn take(
-        &mut self,
-        body: &[u8],
-    ) -> Result<(Items, impl FnOnce(Items) -> Result<(), Error> + use<>), Error> {
+    /// Reads a request, and counts its items.
+    pub(super) fn take(&mut self, body: &[u8]) -> Result<Claimed, Error> {
         let sink = self.sink.clone().ok_or(OUT_OF_TURN)?;
         let items = unpack(body).ok_or(psi_transport::Error::Malformed)?;
         let left = self.left.checked_sub(items.len() as u64);
         self.left = left.ok_or(Error::Unexpected("more matches than items"))?;
-        Ok((items, move |members: Items| sink(members).map_err(|error| Error::Input(error.into()))))
+        Ok(Claimed { items, sink })
+    }
+}
+
+impl Claimed {
+    /// Takes only those that really are in the set, so that a client cannot plant text. It may block.
+    pub(super) fn pass_on(&self, members: Items) -> Result<(), Error> {
+        (self.sink)(members).map_err(|error| Error::Input(error.into()))
     }
 }
 

@@ -175,11 +175,11 @@ impl Session {
     }
 
     async fn share(&mut self, body: &[u8]) -> Result<(), Error> {
-        let (items, pass_on) = self.sharing.take(body)?;
+        let claimed = self.sharing.take(body)?;
         let set = Arc::clone(&self.shared.set.items);
         blocking(move || {
-            let members = items.iter().zip(set.contains(items.iter()));
-            pass_on(members.filter_map(|(item, member)| member.then_some(item)).collect())
+            let members = claimed.items.iter().zip(set.contains(claimed.items.iter()));
+            claimed.pass_on(members.filter_map(|(item, member)| member.then_some(item)).collect())
         })
         .await?;
         self.outbox.reply(Reply::Done, Vec::new()).await
