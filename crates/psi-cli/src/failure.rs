@@ -18,11 +18,10 @@ impl Usage {
 
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     // Whoever reads our output has seen enough, as `head` does.
-    let write_error = match error.downcast_ref() {
-        Some(psi_records::Error::Write(cause)) => Some(cause),
-        _ => error.downcast_ref::<io::Error>(),
-    };
-    if write_error.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     eprintln!("error: {error:#}");

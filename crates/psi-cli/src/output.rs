@@ -34,6 +34,14 @@ impl Output {
         if is_stream(path) && !path.is_dir() { Ok(()) } else { Self::create(path).map(drop) }
     }
 
+    /// Discards the rest once a pipe's reader has seen enough, so that other outputs get finished.
+    pub(crate) fn outliving_reader(self) -> Self {
+        match self {
+            Self::Stream(stream) => Self::Stream(Box::new(OutlivesReader(stream))),
+            file => file,
+        }
+    }
+
     pub(crate) fn finish(mut self) -> Result<()> {
         self.flush()?;
         let Self::File { draft, path } = self else { return Ok(()) };
@@ -79,9 +87,25 @@ impl Write for Output {
     }
 }
 
+struct OutlivesReader(Box<dyn Write + Send>);
+
+impl Write for OutlivesReader {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).or_else(|error| unless_unread(error).map(|()| bytes.len()))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush().or_else(unless_unread)
+    }
+}
+
 /// Whether two paths name one regular file, present or future.
 pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
     !is_stream(a) && resolve(a).ok() == resolve(b).ok()
+}
+
+fn unless_unread(error: io::Error) -> io::Result<()> {
+    if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
 }
 
 fn resolve(path: &Path) -> io::Result<PathBuf> {

@@ -75,6 +75,19 @@ fn matched_and_unmatched_records_cannot_share_standard_output() {
 }
 
 #[test]
+fn files_are_finished_even_if_nobody_reads_the_matches() {
+    let desk = Desk::new();
+    desk.write("users.txt", lines(0..2));
+    desk.write("mine.txt", lines(1..3));
+    let server = desk.serve("server --input users.txt");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut client = desk.command(&format!("client {server} --input mine.txt --unmatched rest"));
+    assert_eq!(Run::of(client.stdout(writer)).code, Some(0));
+    assert_eq!(desk.read("rest"), lines(2..3));
+}
+
+#[test]
 fn an_address_file_is_private_and_keeps_the_token_off_standard_output() {
     let desk = Desk::new();
     desk.write("users.txt", lines(0..3));

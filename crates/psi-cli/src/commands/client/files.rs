@@ -91,9 +91,10 @@ pub(super) fn write(
         places[found.index] = Some(labels.len());
         labels.push(&packed);
     }
-    let create = |path: &Option<PathBuf>| path.as_deref().map(Output::create).transpose();
-    let (mut output, mut unmatched, mut unchecked) =
-        (Output::create(output_path(args))?, create(&args.unmatched)?, create(&args.unchecked)?);
+    let create = |path: &Path| Output::create(path).map(Output::outliving_reader);
+    let mut output = create(output_path(args))?;
+    let mut unmatched = args.unmatched.as_deref().map(create).transpose()?;
+    let mut unchecked = args.unchecked.as_deref().map(create).transpose()?;
     let outcome = |item: usize| places[item].map(|place| labels.get(place));
     let rest = unmatched.as_mut().filter(|_| result.unchecked.is_empty());
     let summary = records.write(outcome, &options, &mut output, rest.map(|file| file as _))?;
