@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use psi_benches::{
     measure::{Time, once},
-    process::Scratch,
+    process::{Scratch, number},
 };
 use psi_service::{Address, Client};
 use tokio::runtime::Runtime;
@@ -113,9 +113,9 @@ impl Asker for Library<'_> {
 
 impl Asker for Cli<'_> {
     fn ask(&mut self, file: &str, cache: &str) -> Result<Outcome> {
-        let files = format!("--input {file} --cache {cache} --output found --format json");
+        let files = format!("--input {file} --cache {cache} --output found --stats stats");
         let cost = self.scratch.run(&format!("client {} --region GB {files}", self.servers))?;
-        let matches = fs::read_to_string(self.scratch.path("found"))?.lines().count();
+        let matches = number(&self.scratch.stats("stats")?, "/matches")? as usize;
         Ok(Outcome { time: Time { wall: cost.wall, cpu: cost.cpu }, matches })
     }
 }

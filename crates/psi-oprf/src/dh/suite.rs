@@ -17,7 +17,7 @@ pub(super) struct Suite<G> {
 
 impl<G: Group> Suite<G> {
     /// The most items in a request. Elements of a finite field are far larger and slower than points.
-    pub(super) const BATCH_LIMIT: usize = if G::ELEMENT_LEN <= 64 { 256 } else { 16 };
+    pub(super) const BATCH_LIMIT: usize = if G::ELEMENT_LEN <= 64 { 512 } else { 16 };
 
     pub(super) fn new(mode: Mode) -> Self {
         Self { mode, group: PhantomData }
