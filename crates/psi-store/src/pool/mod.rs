@@ -24,6 +24,7 @@ use zeroize::Zeroizing;
 use crate::{
     Error, PieceRef,
     error::At,
+    manifest::total_len,
     piece::{self, Piece},
     shelf::{LOCK, Lock, ROOT, Role, Shelf},
 };
@@ -35,6 +36,8 @@ const ANCHOR: &str = "anchor";
 const PIECE_BYTES: usize = 1 << 20;
 /// Fewer bytes of a piece than this are copied when they are spent, and not kept mapped.
 const MAPPED_BYTES: usize = 64 << 10;
+/// Far more slots than any pool has, and few enough that callers can add and multiply them.
+const MAX_SLOTS: u64 = 1 << 32;
 
 /// A directory of pools. Keep it out of backups.
 #[derive(Clone, Debug)]
@@ -337,6 +340,22 @@ impl fmt::Debug for Spent {
 }
 
 impl Ledger {
+    /// Whether each unspent slot that has any bytes lies within exactly one piece.
+    fn is_consistent(&self) -> bool {
+        let Range { start, end } = self.unspent;
+        let fits = |(slots, piece): &(Range<u64>, PieceRef)| {
+            !slots.is_empty() && (slots.end - slots.start).saturating_mul(self.slot_len) < piece.len
+        };
+        let covered = match self.pieces.first().zip(self.pieces.last()) {
+            Some(((first, _), (last, _))) => first.contains(&start) && last.end == end,
+            None => self.slot_len == 0 || start == end,
+        };
+        (start..=MAX_SLOTS).contains(&end)
+            && covered
+            && self.pieces.iter().all(fits)
+            && self.pieces.is_sorted_by(|(earlier, _), (later, _)| earlier.end == later.start)
+    }
+
     fn holds(&self, shelf: &Shelf) -> bool {
         SystemTime::now() < self.expires
             && (self.boot.is_none() || self.boot == boot_id())
@@ -344,7 +363,7 @@ impl Ledger {
     }
 
     fn claim(&self, name: [u8; 16]) -> Claim {
-        let bytes = self.pieces.iter().map(|(_, piece)| piece.len).sum();
+        let bytes = total_len(self.pieces.iter().map(|(_, piece)| *piece));
         Claim { name, unspent: self.unspent.clone(), bytes, expires: self.expires }
     }
 
@@ -395,7 +414,9 @@ fn boot_id() -> Option<Vec<u8>> {
 }
 
 fn read_ledger(shelf: &Shelf) -> Option<Ledger> {
-    piece::decode(Path::new(ROOT), shelf.read(ROOT).ok()??.into()).ok()
+    piece::decode(Path::new(ROOT), shelf.read(ROOT).ok()??.into())
+        .ok()
+        .filter(Ledger::is_consistent)
 }
 
 fn erase(shelf: &Shelf) -> Result<(), Error> {

@@ -123,3 +123,24 @@ fn a_pool_of_an_earlier_boot_is_void() {
         assert_eq!(spend(&now, 1).is_some(), usable);
     }
 }
+
+#[test]
+fn a_ledger_that_contradicts_itself_voids_the_pool() {
+    let faults: [fn(&mut Ledger); 6] = [
+        |ledger| ledger.unspent.start = 11,
+        |ledger| ledger.unspent.end = 11,
+        |ledger| ledger.slot_len = u64::MAX,
+        |ledger| ledger.pieces.clear(),
+        |ledger| ledger.pieces.push(ledger.pieces[0].clone()),
+        |ledger| (ledger.slot_len, ledger.pieces, ledger.unspent) = (0, vec![], 0..u64::MAX),
+    ];
+    for fault in faults {
+        let directory = tempfile::tempdir().unwrap();
+        let pools = filled(directory.path(), DAY);
+        let shelf = Shelf::directory(&pools.path(NAME), false);
+        let mut ledger = read_ledger(&shelf).unwrap();
+        fault(&mut ledger);
+        shelf.commit(&ledger).unwrap();
+        assert!(pools.list().is_empty() && spend(&pools, 10).is_none());
+    }
+}
