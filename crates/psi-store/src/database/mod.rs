@@ -20,14 +20,16 @@ use std::{
 };
 
 pub use epoch::Epoch;
-use exact::Exact;
+use exact::{Exact, row_format};
 pub use export::{Export, Published};
 use serde::{Deserialize, Serialize};
 pub use sorter::{Sorted, Sorter};
 pub use writer::{Description, Outcome, Writer};
 
 use crate::{
-    Error, Id, Manifest, PieceRef, PrivateFile, piece,
+    Error, Id, Manifest, PieceRef, PrivateFile,
+    manifest::total_len,
+    piece,
     shelf::{LOCK, PIECES, ROOT, Role, Shelf},
 };
 
@@ -184,15 +186,23 @@ impl Store {
         let Some(bytes) = self.shelf.read(ROOT)? else { return Ok(None) };
         let path = self.shelf.path(ROOT);
         let root: Root = piece::decode(&path, bytes.into())?;
-        let manifest = &root.manifest;
-        let whole = [root.shards.len(), root.counts.len()] == [manifest.base.shards.len(); 2]
-            && root.changes.len() == manifest.current_deltas().len();
-        let consistent = manifest.is_consistent() && (whole || root.is_replica());
-        if consistent { Ok(Some(root)) } else { Err(Error::Damaged(path)) }
+        if root.is_consistent() { Ok(Some(root)) } else { Err(Error::Damaged(path)) }
     }
 }
 
 impl Root {
+    fn is_consistent(&self) -> bool {
+        let manifest = &self.manifest;
+        let counted = self.counts.iter().try_fold(0, |sum, &count| count.checked_add(sum));
+        let row_len = row_format(manifest.shape.value_len.into()).width() as u64;
+        let whole = [self.shards.len(), self.counts.len()] == [manifest.base.shards.len(); 2]
+            && self.changes.len() == manifest.current_deltas().len()
+            && counted == Some(manifest.items)
+            && manifest.items
+                <= total_len(self.shards.iter().chain(&self.changes).copied()) / row_len;
+        manifest.is_consistent() && (whole || self.is_replica())
+    }
+
     /// A replica has the secret and the manifest, and none of the set's pieces.
     fn is_replica(&self) -> bool {
         self.shards.is_empty() && self.manifest.shard_count() > 0

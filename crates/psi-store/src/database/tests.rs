@@ -357,3 +357,29 @@ fn values_alone_reach_a_client_by_either_route() {
     let swapped = legs[0].read(epoch.piece(&legs[1].piece.id).unwrap());
     assert!(matches!(swapped, Err(Error::Invalid(_))));
 }
+
+/// A store of 50 items, whose root was changed under a valid checksum.
+fn with_root(change: impl FnOnce(&mut super::Root)) -> Store {
+    let store = Store::memory();
+    let mut root = build(&store, 0..50).root;
+    change(&mut root);
+    store.shelf.commit(&root).unwrap();
+    store
+}
+
+#[test]
+fn a_root_that_miscounts_is_damaged() {
+    for (items, count) in [(50, u64::MAX), (u64::MAX, u64::MAX), (1 << 30, 1 << 30), (1, 1)] {
+        let store = with_root(|root| (root.manifest.items, root.counts) = (items, vec![count]));
+        let writer = store.writer().unwrap();
+        let rows = plain(&writer, 0..50);
+        assert!(matches!(writer.compare(&rows), Err(Error::Damaged(_))));
+        assert!(matches!(writer.remove(&rows), Err(Error::Damaged(_))));
+    }
+}
+
+#[test]
+fn counters_at_their_end_do_not_overflow() {
+    let store = with_root(|root| (root.manifest.epoch, root.ever_added) = (u64::MAX, u64::MAX));
+    assert_eq!(add(&store, 50..51).ever_added(), u64::MAX);
+}

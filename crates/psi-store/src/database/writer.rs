@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Error, Shape,
     manifest::total_len,
-    shelf::{Lock, PIECES, Role, Shelf},
+    shelf::{Lock, PIECES, ROOT, Role, Shelf},
     span::Span,
     table::{Difference, Table},
 };
@@ -119,8 +119,8 @@ impl Writer {
                 }
             }
         }
-        outcome.removed = root.manifest.items - outcome.unchanged - outcome.changed;
-        Ok(outcome)
+        let removed = root.manifest.items.checked_sub(outcome.unchanged + outcome.changed);
+        Ok(Outcome { removed: removed.ok_or_else(|| self.miscounted())?, ..outcome })
     }
 
     fn update(&self, operation: Operation, rows: &Sorted) -> Result<Outcome, Error> {
@@ -142,7 +142,7 @@ impl Writer {
             }
         };
         if outcome.added + outcome.removed + outcome.changed > 0 {
-            root.ever_added += outcome.added;
+            root.ever_added = root.ever_added.saturating_add(outcome.added);
             self.commit(root)?;
         }
         Ok(outcome)
@@ -185,7 +185,8 @@ impl Writer {
                         difference.added.push((key, value));
                     }
                     (Operation::Remove, Some(old)) => {
-                        (outcome.removed, counts[index]) = (outcome.removed + 1, counts[index] - 1);
+                        let left = counts[index].checked_sub(1).ok_or_else(|| self.miscounted())?;
+                        (outcome.removed, counts[index]) = (outcome.removed + 1, left);
                         difference.removed.push((key, &old));
                     }
                     _ => outcome.unchanged += 1,
@@ -243,8 +244,13 @@ impl Writer {
     }
 
     fn commit(&self, mut root: Root) -> Result<(), Error> {
-        root.manifest.epoch += 1;
+        root.manifest.epoch = root.manifest.epoch.wrapping_add(1);
         self.shelf().commit(&root)
+    }
+
+    /// The root counts fewer rows than the pieces hold.
+    fn miscounted(&self) -> Error {
+        Error::Damaged(self.shelf().path(ROOT))
     }
 
     fn shelf(&self) -> &Shelf {
