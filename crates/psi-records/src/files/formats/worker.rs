@@ -35,7 +35,7 @@ impl Worker {
         work: impl FnOnce(&mut Sink) -> Result<(), Error> + Send + 'static,
     ) -> Result<Self, Error> {
         let (sender, batches) = sync_channel(1);
-        let thread = thread::Builder::new().spawn(move || {
+        let thread = thread::Builder::new().name(format.into()).spawn(move || {
             let mut sink = Sink { rows: Rows::default(), batches: sender };
             work(&mut sink)?;
             sink.flush()
