@@ -4,6 +4,7 @@ mod android;
 mod arm;
 mod bench;
 mod bindings;
+mod fuzz;
 mod install;
 mod integration;
 mod load;
@@ -23,6 +24,14 @@ enum Task {
     },
     /// Test the hand-written kernels for secret-dependent time
     Timing,
+    /// Fuzz the decoders with libFuzzer, one target at a time
+    Fuzz {
+        /// The targets to run [default: all]
+        targets: Vec<String>,
+        /// For how long each
+        #[arg(long, default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
+        seconds: u32,
+    },
     /// Install the CLI by path and by git URL, build an outside crate on the library, and run each
     Install,
     /// Run the CLI against real Valkey, S3, nginx and Spark on loopback
@@ -70,6 +79,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench { sections } => bench::run(&sections),
         Task::Load { seconds } => load::run(seconds),
         Task::Timing => bench::run(&["timing".to_owned()]),
+        Task::Fuzz { targets, seconds } => fuzz::run(seconds, &targets),
         Task::Install => install::run(),
         Task::Integration { checks, psi_cli } => integration::run(&checks, psi_cli.as_deref()),
     }
