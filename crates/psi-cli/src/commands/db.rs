@@ -87,6 +87,8 @@ pub(super) fn prepare(
     if !names.is_empty() {
         builder =
             builder.labels(names, settings.label_size.map_or_else(|| source.label_size(), Ok)?);
+    } else if settings.label_size.is_some() {
+        bail!("--label-size is given but the set has no labels; add --label-column");
     }
     Ok((builder, source.into_rows()))
 }

@@ -45,6 +45,9 @@ fn label_errors_name_lines_and_remedies() {
     desk.ok(&build("set.csv"));
     let message = desk.fails("db add --db db --input long.csv --column id");
     assert!(message.contains("line 2") && message.contains("--label-size"), "{message}");
+    desk.write("plain.txt", "ada\n");
+    let unlabelled = desk.fails("db build --db plain --input plain.txt --label-size 8");
+    assert!(unlabelled.contains("--label-column"), "{unlabelled}");
 }
 
 #[test]
