@@ -17,7 +17,7 @@ use super::{
 };
 
 /// The OPRFs are timed on this many items, since every batch costs the same.
-const SAMPLE: usize = 8192;
+const SAMPLE: usize = 16_384;
 
 /// The processor seconds of the large query.
 pub(super) fn seconds(job: &Job) -> Result<f64> {

@@ -5,7 +5,7 @@
 mod clients;
 mod kernels;
 
-use std::env;
+use std::{env, time::Instant};
 
 use anyhow::{Result, ensure};
 use psi_benches::{
@@ -17,8 +17,9 @@ use psi_service::{Cipher, GroupName, Protocol, RsaBits};
 use self::clients::{Asker, Interface};
 
 const LARGE: usize = 100_000;
-/// The client's sizes, and of how many runs each figure is the median.
-const SIZES: [(usize, usize); 3] = [(1, 5), (1024, 3), (LARGE, 1)];
+const SIZES: [usize; 3] = [1, 1024, LARGE];
+/// Each figure is the best of this many runs, or of as many as start within the seconds.
+const RUNS: (usize, f64) = (4, 6.0);
 
 /// Where the client's digests are looked up.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,14 +59,12 @@ pub(super) fn run() -> Result<()> {
         let servers = Servers::start(&job)?;
         for interface in Interface::ALL {
             let Some(mut asker) = interface.start(&job, &servers)? else { continue };
-            let before = kernels::seconds(&job)?;
-            let (mut cells, mut cpu) = (Vec::new(), 0.0);
-            for (items, runs) in SIZES {
-                let [cold, warm, warm_cpu] = measure(&job, &servers, &mut *asker, items, runs)?;
-                cells.push(format!("{} / {}", figure(cold * 1e3), figure(warm * 1e3)));
-                cpu = warm_cpu;
+            let (mut cells, mut cpu, mut kernels) = (Vec::new(), 0.0, 0.0);
+            for items in SIZES {
+                let best = measure(&job, &servers, &mut *asker, items)?;
+                cells.push(format!("{} / {}", figure(best[0] * 1e3), figure(best[1] * 1e3)));
+                [_, _, cpu, kernels] = best;
             }
-            let kernels = f64::midpoint(before, kernels::seconds(&job)?);
             let over = format!("{:+.0}%", (cpu / kernels - 1.0) * 100.0);
             let [cpu, kernels] = [cpu, kernels].map(|seconds| figure(seconds * 1e6 / LARGE as f64));
             let name = interface.name();
@@ -100,29 +99,26 @@ fn jobs() -> [Job; 10] {
     ]
 }
 
-/// The median elapsed seconds with an empty cache and with a full one, and the latter's CPU seconds.
-fn measure(
-    job: &Job,
-    servers: &Servers,
-    asker: &mut dyn Asker,
-    items: usize,
-    runs: usize,
-) -> Result<[f64; 3]> {
+/// The elapsed seconds with an empty cache and with a full one, the latter's CPU seconds and, for
+/// the large size, those of the kernels, which are timed in turns with it.
+fn measure(job: &Job, servers: &Servers, asker: &mut dyn Asker, items: usize) -> Result<[f64; 4]> {
     // Every third contact is a member, as far as the set reaches.
     let person = |n: usize| if n.is_multiple_of(3) { n / 3 } else { job.members + n };
     servers.scratch.write("contacts", (0..items).map(|n| number(person(n), n)))?;
     let members = (0..items).filter(|&n| person(n) < job.members).count();
-    let mut figures = [const { Vec::new() }; 3];
-    for _ in 0..runs {
+    let (mut best, start) = ([f64::INFINITY; 4], Instant::now());
+    for _ in (0..RUNS.0).take_while(|_| start.elapsed().as_secs_f64() < RUNS.1) {
         let cache = format!("cache-{}", rand::random::<u64>());
         let cold = asker.ask("contacts", &cache)?;
         let before = servers.cpu()?;
         let warm = asker.ask("contacts", &cache)?;
+        let cpu = warm.time.cpu + servers.cpu()? - before;
         ensure!([cold.matches, warm.matches] == [members; 2], "a wrong result");
-        let run = [cold.time.wall, warm.time.wall, warm.time.cpu + servers.cpu()? - before];
-        figures.iter_mut().zip(run).for_each(|(figures, one)| figures.push(one));
+        let kernels = if items == LARGE { kernels::seconds(job)? } else { 0.0 };
+        let run = [cold.time.wall, warm.time.wall, cpu, kernels];
+        best = std::array::from_fn(|figure| best[figure].min(run[figure]));
     }
-    Ok(figures.map(|mut figures| *figures.select_nth_unstable_by(runs / 2, f64::total_cmp).1))
+    Ok(best)
 }
 
 /// A British mobile number in one of the spellings that address books have.
