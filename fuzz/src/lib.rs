@@ -5,12 +5,14 @@
 
 mod files;
 mod input;
+mod mutate;
 mod sessions;
 mod sets;
 mod targets;
 
 use std::{panic, thread};
 
+pub use mutate::mutate;
 pub use targets::TARGETS;
 
 /// Related decoders. An input's first byte chooses one, and the rest is that decoder's.

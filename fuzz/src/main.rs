@@ -30,6 +30,17 @@ libfuzzer_sys::fuzz_target!(init: start(), |input: &[u8]| {
     TARGET.run(input);
 });
 
+libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], len: usize, limit: usize, seed: u32| {
+    let ours = seed.is_multiple_of(3).then(|| psi_fuzz::mutate(&buffer[..len], seed.into()));
+    match ours.filter(|mutated| mutated.len() <= limit) {
+        Some(mutated) => {
+            buffer[..mutated.len()].copy_from_slice(&mutated);
+            mutated.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(buffer, len, limit),
+    }
+});
+
 fn start() {
     // libFuzzer's own hook would abort on the panics that are no finding too.
     drop(panic::take_hook());

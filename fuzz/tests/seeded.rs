@@ -3,11 +3,9 @@
 use std::{
     panic,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
-    thread,
 };
 
-use psi_fuzz::{TARGETS, Target};
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use psi_fuzz::{TARGETS, Target, mutate};
 
 static PANICKED: AtomicBool = AtomicBool::new(false);
 
@@ -23,34 +21,15 @@ fn seeds_are_accepted_and_their_mutations_cause_no_panic() {
             for (number, seed) in seeds.iter().enumerate() {
                 assert!(accepts(target, seed), "{decoder} refuses its seed {number}");
             }
-            let rng = &mut StdRng::seed_from_u64(choice.into());
-            for seed in seeds.iter().cycle().take(target.mutations(choice)) {
-                accepts(target, &mutated(seed, rng));
+            for (round, seed) in (0..).zip(seeds.iter().cycle().take(target.mutations(choice))) {
+                accepts(target, &mutate(seed, round));
             }
         }
     }
 }
 
 fn accepts(target: &Target, input: &[u8]) -> bool {
-    let outcome: thread::Result<_> = panic::catch_unwind(|| target.run(input));
+    let outcome = panic::catch_unwind(|| target.run(input));
     assert!(!PANICKED.load(SeqCst), "{} panicked on b\"{}\"", target.name, input.escape_ascii());
     outcome.unwrap()
-}
-
-/// The first byte stays, since it chooses the decoder.
-fn mutated(seed: &[u8], rng: &mut StdRng) -> Vec<u8> {
-    let mut bytes = seed.to_vec();
-    let at = rng.random_range(1..bytes.len());
-    let end = bytes.len().min(at + rng.random_range(1..=8));
-    match rng.random_range(0..8) {
-        0 => bytes.truncate(at),
-        1 => drop(bytes.drain(at..end)),
-        2 => drop(bytes.splice(at..at, seed[at..end].iter().copied())),
-        // In front of a varint, this makes a huge number.
-        3 => drop(bytes.splice(at..at, vec![0xff; rng.random_range(1..10)])),
-        4 => bytes[at..end].fill([0, 0xff][rng.random_range(0..2)]),
-        5 => bytes[at] = rng.random(),
-        _ => bytes[at] ^= 1 << rng.random_range(0..8),
-    }
-    bytes
 }
