@@ -77,8 +77,13 @@ impl Scratch {
 
     /// A script of `benches/peers`, if the Python peers are installed.
     pub fn peer(&self, script: &str) -> Option<Command> {
-        let mut command = self.command(env::var_os("PSI_PEER_PYTHON")?);
-        command.arg(format!("{}/peers/{script}", env!("CARGO_MANIFEST_DIR")));
+        self.python("PSI_PEER_PYTHON", &format!("peers/{script}"))
+    }
+
+    /// A script under `benches`, if the environment variable names an interpreter for it.
+    pub fn python(&self, variable: &str, script: &str) -> Option<Command> {
+        let mut command = self.command(env::var_os(variable)?);
+        command.arg(format!("{}/{script}", env!("CARGO_MANIFEST_DIR")));
         Some(command)
     }
 

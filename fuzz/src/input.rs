@@ -103,7 +103,7 @@ pub(crate) fn behind(head: &[u8], seeds: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(value).expect("plain data serializes")
+    postcard::to_vec(value).expect("plain data serializes")
 }
 
 /// The same randomness each time, so that a finding can be repeated.

@@ -18,7 +18,7 @@ pub(crate) fn run(check: bool) -> Result<()> {
     let mut build = cross_cargo(&format!(
         "rustc --package psi-mobile --lib --target {TRIPLE} --profile {profile} \
          --crate-type staticlib"
-    ))?;
+    ));
     let ndk = ndk_programs().filter(|_| !check);
     match &ndk {
         Some(programs) => {

@@ -44,11 +44,11 @@ const PROTOCOLS: [&str; 11] = [
 ];
 
 pub(crate) fn run(psi_cli: Option<&Path>) -> Result<()> {
-    shell::run(&mut arm_cargo("build", "--examples")?)?;
+    shell::run(&mut arm_cargo("build", "--examples"))?;
     check_backends()?;
     check_protocols(&Cli::new(psi_cli)?)?;
     let skip = SKIPPED.iter().flat_map(|name| ["--skip", name]);
-    shell::run(arm_cargo("test", "--lib --no-fail-fast")?.arg("--").args(skip))
+    shell::run(arm_cargo("test", "--lib --no-fail-fast").arg("--").args(skip))
 }
 
 fn check_backends() -> Result<()> {
@@ -76,14 +76,14 @@ fn check_protocols(cli: &Cli) -> Result<()> {
     Ok(())
 }
 
-fn arm_cargo(action: &str, targets: &str) -> Result<Command> {
-    let mut command = cross_cargo(&format!("{action} --target {TRIPLE} {PACKAGES} {targets}"))?;
+fn arm_cargo(action: &str, targets: &str) -> Command {
+    let mut command = cross_cargo(&format!("{action} --target {TRIPLE} {PACKAGES} {targets}"));
     for package in UNOPTIMISED {
         command.arg("--config").arg(format!("profile.dev.package.{package}.opt-level=0"));
     }
     command.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
     command.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", QEMU);
-    Ok(command)
+    command
 }
 
 fn client() -> Command {

@@ -1,6 +1,6 @@
 //! Builds the benchmarks as users build the product, and installs what they run beside.
 
-use std::{ffi::OsString, fs, path::PathBuf, process::Command};
+use std::{ffi::OsString, fs, process::Command};
 
 use anyhow::Result;
 
@@ -11,15 +11,13 @@ use crate::{
 
 pub(crate) fn run(sections: &[String]) -> Result<()> {
     let mut benches = program("psi-benches")?;
-    let with_bindings = sections.is_empty() || sections.iter().any(|name| name == "interfaces");
-    match python(with_bindings) {
-        Ok(python) => _ = benches.env("PSI_PEER_PYTHON", python),
-        Err(error) => eprintln!("leaving out Python: {error:#}"),
-    }
-    match with_bindings.then(kotlin) {
-        Some(Ok(classes)) => _ = benches.env("PSI_KOTLIN_TIMER", classes),
-        Some(Err(error)) => eprintln!("leaving out Kotlin: {error:#}"),
-        None => {}
+    // The peers have no builds for a later Python.
+    let peers = python("python3.11", "python-peers", "-r benches/peers/requirements.txt");
+    offer(&mut benches, "PSI_PEER_PYTHON", peers);
+    if sections.is_empty() || sections.iter().any(|name| name == "interfaces") {
+        let bindings = python("python3", "python-bindings", "crates/psi-mobile");
+        offer(&mut benches, "PSI_BINDINGS_PYTHON", bindings);
+        offer(&mut benches, "PSI_KOTLIN_TIMER", kotlin());
     }
     shell::run(benches.args(sections))
 }
@@ -32,14 +30,21 @@ pub(crate) fn program(name: &str) -> Result<Command> {
     Ok(program)
 }
 
-/// An interpreter that has the peers from PyPI.
-fn python(with_bindings: bool) -> Result<PathBuf> {
-    let environment = target().join("python-peers");
-    shell::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+/// What cannot be installed is left out of the tables.
+fn offer(benches: &mut Command, variable: &str, installed: Result<OsString>) {
+    match installed {
+        Ok(value) => _ = benches.env(variable, value),
+        Err(error) => eprintln!("going on without {variable}: {error:#}"),
+    }
+}
+
+/// The interpreter of a virtual environment that has these packages.
+fn python(interpreter: &str, name: &str, packages: &str) -> Result<OsString> {
+    let environment = target().join(name);
+    shell::run(Command::new(interpreter).args(["-m", "venv"]).arg(&environment))?;
     let mut pip = Command::new(environment.join("bin/pip"));
-    pip.current_dir(root()).args(["install", "-qr", "benches/peers/requirements.txt"]);
-    shell::run(pip.args(with_bindings.then_some("crates/psi-mobile")))?;
-    Ok(environment.join("bin/python"))
+    shell::run(pip.current_dir(root()).args(["install", "-q"]).args(packages.split(' ')))?;
+    Ok(environment.join("bin/python").into())
 }
 
 /// The class path of the Kotlin timer. JNA finds the library there too.

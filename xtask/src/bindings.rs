@@ -126,6 +126,7 @@ fn test_kotlin(built: &Path, scratch: &Path, servers: &Servers) -> Result<()> {
     let classes = compile_kotlin(generator, &library(built), &example, scratch)?;
     let mut java = with_addresses("java", servers);
     java.env("CLASSPATH", classes).arg(format!("-Djna.library.path={}", built.display()));
+    java.arg("--enable-native-access=ALL-UNNAMED");
     shell::run(java.arg("example.ContactDiscoveryTestKt").arg(scratch.join("phone")))
 }
 

@@ -32,21 +32,16 @@ pub(crate) fn cargo(arguments: &str) -> Command {
     command
 }
 
-/// The build directory for other processors, whose toolchain may be another.
+/// The build directory for other processors. It has a lock of its own, so that they build meanwhile.
 pub(crate) fn cross_target() -> PathBuf {
     target().join("cross")
 }
 
-/// Cargo for other processors: the one under the prefix `PSI_CROSS_TOOLCHAIN`, if that is set.
-pub(crate) fn cross_cargo(arguments: &str) -> Result<Command> {
+/// [`cargo`] in that directory.
+pub(crate) fn cross_cargo(arguments: &str) -> Command {
     let mut command = cargo(arguments);
     command.env("CARGO_TARGET_DIR", cross_target());
-    if let Some(prefix) = env::var_os("PSI_CROSS_TOOLCHAIN") {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let first = [Path::new(&prefix).join("bin")].into_iter();
-        command.env("PATH", env::join_paths(first.chain(env::split_paths(&path)))?);
-    }
-    Ok(command)
+    command
 }
 
 /// The standard output of a command that must succeed.

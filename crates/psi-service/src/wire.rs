@@ -200,7 +200,7 @@ pub(crate) async fn release(
 
 /// A structured body.
 pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(body).expect("bodies serialize")
+    postcard::to_vec(body).expect("bodies serialize")
 }
 
 /// Reads what the peer made with [`encode`].

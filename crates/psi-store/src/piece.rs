@@ -225,7 +225,7 @@ impl<W: Write> Encoder<W> {
         if !self.hash.count().is_multiple_of(PAGE as u64) {
             self.end_page();
         }
-        let mut tail = postcard::to_allocvec(&self.directory).map_err(io::Error::other)?;
+        let mut tail = postcard::to_vec(&self.directory).map_err(io::Error::other)?;
         tail.extend((tail.len() as u32).to_le_bytes());
         tail.extend(VERSION.to_le_bytes());
         tail.extend(MAGIC);
@@ -256,7 +256,7 @@ pub(crate) fn assemble(sections: &[&[u8]]) -> (Vec<u8>, PieceRef) {
 
 /// A piece that holds one value.
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    assemble(&[&postcard::to_allocvec(value).expect("stored types serialize")]).0
+    assemble(&[&postcard::to_vec(value).expect("stored types serialize")]).0
 }
 
 /// The value in a piece written by [`encode`].

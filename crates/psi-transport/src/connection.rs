@@ -108,7 +108,7 @@ impl<M: Serialize> Sender<M> {
     ///
     /// A broken connection gives [`Error::Closed`]; the receiver then has the cause.
     pub async fn send(&self, message: &M, body: impl Into<Bytes>) -> Result<(), Error> {
-        let message = postcard::to_allocvec(message).map_err(|_| Error::Malformed)?;
+        let message = postcard::to_vec(message).map_err(|_| Error::Malformed)?;
         let (body, supervisor) = (body.into(), self.supervisor.as_ref().and_then(Weak::upgrade));
         let guard = supervisor.map(|supervisor| supervisor.frame(body.len()));
         let frame = Frame::new(message, tie(body, guard))?;
@@ -122,10 +122,8 @@ impl<M: DeserializeOwned> Receiver<M> {
     pub async fn receive(&mut self) -> Result<(M, Bytes), Error> {
         let frame = self.frames.recv().await.ok_or(Error::Closed)??;
         self.bytes += frame.len();
-        match postcard::take_from_bytes(&frame.message) {
-            Ok((message, [])) => Ok((message, frame.body)),
-            _ => Err(Error::Malformed),
-        }
+        let message = postcard::from_bytes_exact(&frame.message).map_err(|_| Error::Malformed)?;
+        Ok((message, frame.body))
     }
 }
 

@@ -79,10 +79,11 @@ impl Interface {
                 return Ok(Some(Box::new(Cli { scratch, servers: addresses.join(flag) })));
             }
             _ if job.protocol.is_none() || job.lookup == Lookup::Trusted => None,
-            Self::Python => scratch.peer("../bindings/timer.py"),
+            Self::Python => scratch.python("PSI_BINDINGS_PYTHON", "bindings/timer.py"),
             Self::Kotlin => env::var_os("PSI_KOTLIN_TIMER").map(|classes| {
                 let mut java = Command::new("java");
-                java.current_dir(scratch.path("")).arg("-cp").arg(classes).arg("TimerKt");
+                java.current_dir(scratch.path("")).arg("-cp").arg(classes);
+                java.args(["--enable-native-access=ALL-UNNAMED", "TimerKt"]);
                 java
             }),
         };

@@ -3,9 +3,6 @@
 import struct
 from collections.abc import Callable, Collection
 from numbers import Integral
-from typing import TypeVar
-
-Match = TypeVar("Match")
 
 _ONE = struct.Struct(">i").unpack_from
 _TWO = struct.Struct(">ii").unpack_from
@@ -22,7 +19,7 @@ def pack_contacts(contacts: Collection[object]) -> bytes:
     return b"\xff".join([text.encode("utf-8", "surrogatepass") for text in texts] + [b""])
 
 
-def unpack_matches(packed: bytes, match: Callable[..., Match]) -> list[Match]:
+def unpack_matches[Match](packed: bytes, match: Callable[..., Match]) -> list[Match]:
     matches, at = [], 4
     for _ in range(_ONE(packed)[0]):
         index, count = _TWO(packed, at)

@@ -98,7 +98,7 @@ impl Keys {
         let about = About { public_key: self.key.public(), ..self.about.clone() };
         Description {
             shape: self.shape,
-            about: postcard::to_allocvec(&about).expect("the description serializes"),
+            about: postcard::to_vec(&about).expect("the description serializes"),
             secret: [&self.identity[..], &self.key.secret()].concat().into(),
         }
     }

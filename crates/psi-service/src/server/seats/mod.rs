@@ -326,7 +326,7 @@ impl Supervisor for Ticket {
     }
 
     fn farewell(&self) -> Option<Vec<u8>> {
-        postcard::to_allocvec(&Reply::Refused(self.0.reason.get()?.clone())).ok()
+        postcard::to_vec(&Reply::Refused(self.0.reason.get()?.clone())).ok()
     }
 
     fn cut(&self) -> BoxFuture<'_, ()> {
