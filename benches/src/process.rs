@@ -188,7 +188,7 @@ fn finish(child: Child, start: Instant) -> Result<Cost> {
     Ok(cost)
 }
 
-fn reap(mut child: Child, start: Instant) -> Result<(Cost, bool)> {
+fn reap(child: Child, start: Instant) -> Result<(Cost, bool)> {
     let ended = child.wait4()?;
     let cpu = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
     let memory = ended.rusage.maxrss as f64 / 1e6;

@@ -48,7 +48,7 @@ pub trait Scalar:
     /// with one in place of zero.
     fn nonzero_from_uniform(bytes: &[u8]) -> Zeroizing<Vec<Self>> {
         assert!(bytes.len().is_multiple_of(Self::UNIFORM_LEN));
-        let reduced = bytes.chunks_exact(Self::UNIFORM_LEN).map(Self::from_uniform);
+        let reduced = bytes.chunks(Self::UNIFORM_LEN).map(Self::from_uniform);
         let nonzero =
             reduced.map(|x| Self::conditional_select(&x, &Self::ONE, x.ct_eq(&Self::ZERO)));
         Zeroizing::new(nonzero.collect())

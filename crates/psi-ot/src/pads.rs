@@ -45,7 +45,7 @@ impl SenderPads {
         let flips = parse(flips, self.rows())?;
         // The flips are public, so they may be an index.
         let shifts = Zeroizing::new([Block::ZERO, *self.offset]);
-        for (row, flips) in self.blocks.chunks_exact_mut(ROW).zip(flips) {
+        for (row, flips) in self.blocks.as_chunks_mut::<ROW>().0.iter_mut().zip(flips) {
             for (bit, block) in row.iter_mut().enumerate() {
                 *block ^= shifts[usize::from(flips.bit(bit))];
             }
@@ -137,7 +137,7 @@ impl ReceiverPads {
     /// The rows in turn, for storage. They are secret.
     pub fn into_bytes(self) -> Zeroizing<Vec<u8>> {
         Zeroizing::new(message(self.choices.len() * (2 + ROW), |stored| {
-            for (row, stored) in stored.chunks_exact_mut(2 + ROW).enumerate() {
+            for (row, stored) in stored.as_chunks_mut::<{ 2 + ROW }>().0.iter_mut().enumerate() {
                 stored[..2].copy_from_slice(&[self.hash_keys[row], self.choices[row]]);
                 stored[2..].copy_from_slice(&self.blocks[row * ROW..][..ROW]);
             }
@@ -149,7 +149,7 @@ impl ReceiverPads {
         let rows: &[[Block; 2 + ROW]] =
             bytemuck::try_cast_slice(bytes).map_err(|_| Error::Damaged)?;
         let mut blocks = Blocks::zeroed(rows.len() * ROW);
-        for (blocks, row) in blocks.chunks_exact_mut(ROW).zip(rows) {
+        for (blocks, row) in blocks.as_chunks_mut::<ROW>().0.iter_mut().zip(rows) {
             blocks.copy_from_slice(&row[2..]);
         }
         let [hash_keys, choices] = [0, 1].map(|field| rows.iter().map(|row| row[field]).collect());

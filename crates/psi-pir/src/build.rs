@@ -241,7 +241,7 @@ fn fill_with_fingerprints(
     bytes.par_chunks_mut(TASK_ROWS * ROW_LEN).enumerate().try_for_each(|(task, bytes)| {
         let first = piece * layout.piece_rows() + task * TASK_ROWS;
         let mut rest = &keys[keys.partition_point(|&key| layout.row(key) < first)..];
-        for (row, bytes) in (first..).zip(bytes.chunks_exact_mut(ROW_LEN)) {
+        for (row, bytes) in (first..).zip(bytes.as_chunks_mut::<ROW_LEN>().0) {
             let load = rest.iter().take_while(|&&key| layout.row(key) == row).count();
             row::write_fingerprints(bytes, rest[..load].iter().map(|&key| layout.fraction(key)))?;
             rest = &rest[load..];

@@ -142,7 +142,7 @@ pub(crate) fn digests_of(keys: &RangeInclusive<u128>, partition: u16) -> Vec<Ran
     let first = keys.start().wrapping_sub(offset).div_ceil(STEP) & LAST;
     let last = keys.end().wrapping_sub(offset) / STEP;
     if first <= last {
-        vec![prefix | first..=prefix | last]
+        Vec::from_iter(std::iter::once(prefix | first..=prefix | last))
     } else {
         vec![prefix..=prefix | last, prefix | first..=prefix | LAST]
     }

@@ -129,8 +129,8 @@ pub(crate) fn write_fingerprints(
         words[start / 64] |= shifted as u64;
         words[start / 64 + 1] |= (shifted >> 64) as u64;
     }
-    for (bytes, word) in row.chunks_exact_mut(8).zip(words) {
-        bytes.copy_from_slice(&word.to_le_bytes());
+    for (bytes, word) in row.as_chunks_mut().0.iter_mut().zip(words) {
+        *bytes = word.to_le_bytes();
     }
     Ok(())
 }

@@ -181,7 +181,7 @@ fn a_request_shows_only_the_padded_size() {
     }
     // No key material repeats, among padding slots or between queries.
     let firsts = requests.iter().step_by(2);
-    let mut blocks: Vec<_> = firsts.flat_map(|request| request[8..].chunks_exact(16)).collect();
+    let mut blocks: Vec<_> = firsts.flat_map(|request| request[8..].as_chunks::<16>().0).collect();
     blocks.sort_unstable();
     assert!(blocks.windows(2).all(|pair| pair[0] != pair[1]));
 }

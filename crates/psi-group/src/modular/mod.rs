@@ -76,11 +76,10 @@ impl<const LIMBS: usize> Modulus<LIMBS> {
     /// Reads big-endian numbers back to back; `None` unless all are whole and from 1 to
     /// one less than the modulus.
     pub fn decode(&self, bytes: &[u8]) -> Option<Residues<LIMBS>> {
-        let chunks = bytes.chunks_exact(Self::BYTES);
-        let whole = chunks.remainder().is_empty();
+        let chunks = bytes.len().is_multiple_of(Self::BYTES).then(|| bytes.chunks(Self::BYTES))?;
         let values: Residues<LIMBS> = Zeroizing::new(chunks.map(Uint::from_be_slice).collect());
         let in_range = |value: &Uint<LIMBS>| *value != Uint::ZERO && value < self.value().as_ref();
-        (whole && values.iter().all(in_range)).then_some(values)
+        values.iter().all(in_range).then_some(values)
     }
 
     /// `a * b`.

@@ -37,11 +37,11 @@ impl<L: Limbs<N>, const N: usize> Fe<L, N> {
             let plain = self * Self::split(splat([1, 0, 0, 0]));
             let plain = Self::select(plain.is_zero(), Self::zero(), plain);
             let mut words = [L::splat(0); 4];
-            for i in 0..N {
+            for (i, limb) in plain.0.iter().enumerate() {
                 let (word, shift) = Self::position(i);
-                words[word] = words[word] | plain.0[i].shl(shift);
+                words[word] = words[word] | limb.shl(shift);
                 if shift + L::BITS > 64 && word < 3 {
-                    words[word + 1] = plain.0[i].shr(64 - shift);
+                    words[word + 1] = limb.shr(64 - shift);
                 }
             }
             words

@@ -66,14 +66,15 @@ impl<G: Group> Factors<G> {
         let scalars = key_scalars::<G>(secret);
         let (a0, per_bit) = (scalars[0], &scalars[1..]);
 
-        let windows = per_bit.chunks_exact(WINDOW).enumerate().map(|(window, scalars)| {
-            let mut products = [if window == 0 { a0 } else { Scalar::ONE }; 1 << WINDOW];
-            for subset in 1..products.len() {
-                let lowest = subset.trailing_zeros() as usize;
-                products[subset] = products[subset & (subset - 1)] * scalars[lowest];
-            }
-            products
-        });
+        let windows =
+            per_bit.as_chunks::<WINDOW>().0.iter().enumerate().map(|(window, scalars)| {
+                let mut products = [if window == 0 { a0 } else { Scalar::ONE }; 1 << WINDOW];
+                for subset in 1..products.len() {
+                    let lowest = subset.trailing_zeros() as usize;
+                    products[subset] = products[subset & (subset - 1)] * scalars[lowest];
+                }
+                products
+            });
         // The client reduces an encoded scalar followed by zeros. In a big-endian suite those
         // multiply it by a power of two.
         let mut padded_one = Vec::new();

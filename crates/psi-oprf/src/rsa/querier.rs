@@ -134,6 +134,7 @@ impl<const LIMBS: usize> Blinds<LIMBS> {
         let slots = material.bytes().get(..count * Self::SLOT_LEN).ok_or(too_little)?;
         let [mut powers, mut inverses] =
             [(); 2].map(|()| Zeroizing::new(Vec::with_capacity(count)));
+        #[expect(clippy::chunks_exact_to_as_chunks, reason = "the length depends on a parameter")]
         for slot in slots.chunks_exact(Self::SLOT_LEN) {
             let pair = slot
                 .strip_prefix(&key.fingerprint[..KEY_ID_LEN])
