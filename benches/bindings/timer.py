@@ -5,7 +5,8 @@ import sys
 import time
 from pathlib import Path
 
-import psi_mobile  # type: ignore[import-not-found, unused-ignore]
+# The class is generated when the package is built.
+from psi_mobile import Client  # type: ignore[attr-defined]
 
 
 async def main(address: str, *pir_servers: str) -> None:
@@ -15,7 +16,7 @@ async def main(address: str, *pir_servers: str) -> None:
         contacts = Path(file).read_text().splitlines()
         wall, cpu = time.perf_counter(), time.process_time()
         if cache not in clients:
-            clients[cache] = psi_mobile.Client(address, cache, list(pir_servers))
+            clients[cache] = Client(address, cache, list(pir_servers))
         found = await clients[cache].discover(contacts, region="GB")
         print(time.perf_counter() - wall, time.process_time() - cpu, len(found.matches), flush=True)
 
