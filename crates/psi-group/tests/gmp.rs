@@ -7,12 +7,13 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 fn agree<const LIMBS: usize>() {
     let mut rng = StdRng::seed_from_u64(LIMBS as u64);
     let mut random = || Uint::<LIMBS>::from_words(rng.random());
-    let value = random() | Uint::ONE | !(Uint::MAX >> 1);
+    let value = random() | Uint::ONE | !(Uint::<LIMBS>::MAX >> 1_u32);
     let [portable, gmp] = ["portable", "gmp"].map(|name| {
         let backend = Backend::supported().find(|backend| backend.name() == name).unwrap();
         Modulus::new(value).unwrap().on(backend)
     });
-    let operands = [Uint::ZERO, Uint::ONE, value - Uint::ONE, random() >> 1, random() >> 65];
+    let operands =
+        [Uint::ZERO, Uint::ONE, value - Uint::ONE, random() >> 1_u32, random() >> 65_u32];
     for exponent in &operands {
         assert_eq!(*gmp.pow(&operands, exponent), *portable.pow(&operands, exponent));
     }
