@@ -68,20 +68,22 @@ impl<'a, S: Source + ?Sized> List<'a, S> {
     pub(crate) fn entries(&self) -> Result<Vec<u128>, Error> {
         self.validate()?;
         let mut entries = Vec::with_capacity(self.len as usize);
-        self.decode(0..=self.keys - 1, &mut entries)?;
+        let ordered = self.decode(0..=self.keys - 1, &mut entries)?;
         let in_range = entries.last().is_none_or(|last| last >> self.split.sign_bits < self.keys);
-        well_formed(in_range && entries.is_sorted())?;
+        well_formed(in_range && ordered)?;
         Ok(entries)
     }
 
-    /// Appends the entries of every block that overlaps these keys.
+    /// Appends the entries of every block that overlaps these keys, and says whether they ascend
+    /// and lie in their blocks. [`validate`](Self::validate) does not take the time to check that.
     #[inline(always)]
     pub(crate) fn decode(
         &self,
         keys: RangeInclusive<u128>,
         entries: &mut Vec<u128>,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let Split { tail_bits, head_bits, .. } = self.split;
+        let mut ordered = true;
         let tail_values = 1u128 << tail_bits;
         let mut ones = [0; BLOCK_LIMIT as usize];
         for number in self.blocks_of(keys) {
@@ -108,8 +110,11 @@ impl<'a, S: Source + ?Sized> List<'a, S> {
                 *entry |= bits::wide_field(self.source, at, tail_bits)?;
                 at += u64::from(tail_bits);
             }
+            let added = &entries[done..];
+            ordered &= added.is_sorted()
+                && added.last().is_none_or(|&last| self.split.locate(last).0 == number);
         }
-        Ok(())
+        Ok(ordered)
     }
 
     /// The blocks that overlap these keys.

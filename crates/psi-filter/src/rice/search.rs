@@ -43,17 +43,22 @@ impl<S: Source + ?Sized> Tally for List<'_, S> {
             let expected = (blocks.end() - blocks.start() + 1) * self.len / self.split.blocks;
             if expected <= ENTRIES_PER_PROBE * keys.len() as u64 && keys.is_sorted() {
                 let mut entries = Vec::with_capacity(expected as usize + 256);
-                return accelerated(
+                let merged = accelerated(
                     #[inline(always)]
                     || {
-                        self.decode(first..=last, &mut entries)?;
-                        match self.split.sign_bits {
-                            0 => merge::<0>(&entries, keys, counts),
-                            _ => merge::<1>(&entries, keys, counts),
+                        let ordered = self.decode(first..=last, &mut entries)?;
+                        match (ordered, self.split.sign_bits) {
+                            // A merge would make one key's answer depend on the other keys.
+                            (false, _) => {}
+                            (true, 0) => merge::<0>(&entries, keys, counts),
+                            (true, _) => merge::<1>(&entries, keys, counts),
                         }
-                        Ok(())
+                        Ok(ordered)
                     },
                 );
+                if merged? {
+                    return Ok(());
+                }
             }
         }
         accelerated(

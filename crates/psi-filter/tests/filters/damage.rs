@@ -43,6 +43,29 @@ fn damaged_bytes_never_panic_and_validated_ones_never_fail_a_lookup() {
     }
 }
 
+#[test]
+fn a_digests_answer_does_not_depend_on_the_others_in_a_list_that_is_out_of_order() {
+    let mut rng = StdRng::seed_from_u64(9);
+    let (params, set) = (Params::new(Kind::Golomb, 200, 12).unwrap(), digests(4, 200));
+    let whole = params.build(&set).unwrap();
+    let mut disordered = 0;
+    for _ in 0..3000 {
+        let mut filter = whole.clone();
+        damage(&mut filter, &mut rng);
+        if params.validate(&filter).is_err() {
+            continue;
+        }
+        disordered += usize::from(params.apply(&filter, &[]).is_err());
+        let look_up = |digests: &[u128]| {
+            let mut found = vec![false; digests.len()];
+            params.contains(&filter[..], &[], digests, &mut found).unwrap();
+            found
+        };
+        assert_eq!(look_up(&set), set.chunks(1).flat_map(look_up).collect::<Vec<_>>());
+    }
+    assert!(disordered > 20, "{disordered}");
+}
+
 /// Favours the two ends, where headers and indices lie.
 fn damage(bytes: &mut Vec<u8>, rng: &mut StdRng) {
     let near = rng.random_range(0..bytes.len().min(24));
