@@ -8,26 +8,28 @@ use std::{collections::BTreeMap, env, error::Error, fmt::Write, fs, path::Path};
 use phonenumber::{Metadata, metadata::DATABASE};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut all: Vec<&Metadata> = DATABASE.iter().collect();
-    all.sort_by_key(|plan| plan.id());
     let codes: BTreeMap<u16, Vec<&Metadata>> =
         (1..1000).filter_map(|code| Some((code, DATABASE.by_code(&code)?))).collect();
+    let mut all: Vec<&Metadata> = codes.values().flatten().copied().collect();
+    all.sort_by_key(|plan| plan.id());
 
-    // Regions in alphabetical order, then the main plan of each calling code.
-    let regions: Vec<&Metadata> = all.into_iter().filter(|plan| plan.id() != "001").collect();
-    let mut source = String::new();
-    writeln!(source, "static REGIONS: [Plan; {}] = [", regions.len())?;
-    for plan in regions {
-        writeln!(source, "{},", entry(plan, &codes[&plan.country_code()]))?;
+    // Regions in alphabetical order, then the plans of calling codes that have no region.
+    let (networks, regions): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|plan| plan.id() == "001");
+    let tables = [("REGIONS", regions), ("NETWORKS", networks)];
+    let (mut source, mut arms) = (String::new(), String::new());
+    for (name, plans) in tables {
+        writeln!(source, "static {name}: [Plan; {}] = [", plans.len())?;
+        for (index, plan) in plans.into_iter().enumerate() {
+            let (code, sharing) = (plan.country_code(), &codes[&plan.country_code()]);
+            writeln!(source, "{},", entry(plan, sharing))?;
+            if sharing[0].id() == plan.id() {
+                writeln!(arms, "b\"{code}\" => Some(&{name}[{index}]),")?;
+            }
+        }
+        writeln!(source, "];")?;
     }
-    writeln!(source, "];\nstatic CODES: [Plan; {}] = [", codes.len())?;
-    for sharing in codes.values() {
-        writeln!(source, "{},", entry(sharing[0], sharing))?;
-    }
-    writeln!(source, "];\nfn by_code(code: &[u8]) -> Option<&'static Plan> {{ match code {{")?;
-    for (index, code) in codes.keys().enumerate() {
-        writeln!(source, "b\"{code}\" => Some(&CODES[{index}]),")?;
-    }
+    writeln!(source, "fn by_code(code: &[u8]) -> Option<&'static Plan> {{ match code {{ {arms}")?;
     writeln!(source, "_ => None }} }}")?;
 
     fs::write(Path::new(&env::var("OUT_DIR")?).join("plans.rs"), source)?;

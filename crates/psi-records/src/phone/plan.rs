@@ -159,8 +159,9 @@ mod tests {
 
     #[test]
     fn every_pattern_compiles() {
-        assert!(REGIONS.len() > 200 && CODES.len() > 200);
-        for plan in REGIONS.iter().chain(&CODES) {
+        let codes = (1..1000).filter_map(|code| by_code(code.to_string().as_bytes()));
+        assert!(REGIONS.len() > 200 && NETWORKS.len() > 5 && codes.count() > 200);
+        for plan in REGIONS.iter().chain(&NETWORKS) {
             for pattern in [&plan.exit, &plan.prefix, &plan.number, &plan.mobile] {
                 assert!(pattern.as_ref().is_none_or(|pattern| Regex::new(pattern.source).is_ok()));
             }
