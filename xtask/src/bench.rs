@@ -27,6 +27,8 @@ pub(crate) fn program(name: &str) -> Result<Command> {
     shell::run(&mut cargo("build --release --package psi-cli --package psi-benches"))?;
     let mut program = Command::new(target().join("release").join(name));
     program.current_dir(root()).env("PSI_CLI", target().join("release/psi-cli"));
+    // `cargo run` has put the debug builds there, and JNA would load one.
+    program.env_remove("LD_LIBRARY_PATH");
     Ok(program)
 }
 
