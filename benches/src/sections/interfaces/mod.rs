@@ -103,7 +103,7 @@ fn jobs() -> [Job; 10] {
 /// the large size, those of the kernels, which are timed in turns with it.
 fn measure(job: &Job, servers: &Servers, asker: &mut dyn Asker, items: usize) -> Result<[f64; 4]> {
     // Every third contact is a member, as far as the set reaches.
-    let person = |n: usize| if n.is_multiple_of(3) { n / 3 } else { job.members + n };
+    let person = |n: usize| if n.is_multiple_of(3) { n / 3 } else { job.members + LARGE + n };
     servers.scratch.write("contacts", (0..items).map(|n| number(person(n), n)))?;
     let members = (0..items).filter(|&n| person(n) < job.members).count();
     let (mut best, start) = ([f64::INFINITY; 4], Instant::now());
