@@ -28,6 +28,8 @@ pub(crate) fn run(check: bool) -> Result<()> {
             build.env("CARGO_TARGET_AARCH64_LINUX_ANDROID_LINKER", &clang);
             // Phones with 16 KB pages load nothing that is aligned to less.
             build.args(["--crate-type", "cdylib", "--", "-Clink-arg=-Wl,-z,max-page-size=16384"]);
+            // Android reads packed relocations from API level 23 on.
+            build.arg("-Clink-arg=-Wl,--pack-dyn-relocs=android");
         }
         None => without_ndk(&mut build),
     }
