@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     bindings,
-    shell::{self, cargo, cross_cargo, cross_target, target},
+    shell::{self, cross_cargo, cross_target, target},
 };
 
 const TRIPLE: &str = "aarch64-linux-android";
@@ -45,8 +45,7 @@ pub(crate) fn run(check: bool) -> Result<()> {
     }
 
     let (kotlin, libraries) = (target().join("android/kotlin"), target().join("android/jniLibs"));
-    let generator = cargo("run --quiet --package uniffi-bindgen --");
-    bindings::generate(generator, "kotlin", &archive, &kotlin)?;
+    bindings::generate(bindings::generator(), "kotlin", &archive, &kotlin)?;
     println!("{}", kotlin.display());
     if ndk.is_none() {
         eprintln!("no shared library was built; set ANDROID_NDK_HOME for one");

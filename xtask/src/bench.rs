@@ -53,9 +53,8 @@ fn python(interpreter: &str, name: &str, packages: &str) -> Result<OsString> {
 fn kotlin() -> Result<OsString> {
     shell::run(&mut cargo("build --release --package psi-mobile"))?;
     let (library, directory) = (bindings::library(&target().join("release")), target().join("jvm"));
-    let generator = cargo("run --quiet --package uniffi-bindgen --");
     let timer = [root().join("benches/bindings/Timer.kt")];
-    let classes = bindings::compile_kotlin(generator, &library, &timer, &directory)?;
+    let classes = bindings::compile_kotlin(bindings::generator(), &library, &timer, &directory)?;
     fs::copy(library, bindings::library(&directory.join("classes")))?;
     Ok(classes)
 }

@@ -51,6 +51,11 @@ pub(crate) fn run(psi_cli: Option<&Path>, built: Option<&Path>) -> Result<()> {
     test_kotlin(&built, cli.scratch(), &servers)
 }
 
+/// UniFFI's generator, which is built if need be.
+pub(crate) fn generator() -> Command {
+    cargo("run --quiet --package uniffi-bindgen --")
+}
+
 /// Writes a library's bindings into a directory.
 pub(crate) fn generate(
     mut generator: Command,

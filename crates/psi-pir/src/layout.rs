@@ -133,6 +133,7 @@ impl Layout {
 }
 
 /// The one or two ranges of a partition's digests whose keys are in `keys`.
+#[expect(clippy::single_range_in_vec_init, reason = "the result is a list of ranges")]
 pub(crate) fn digests_of(keys: &RangeInclusive<u128>, partition: u16) -> Vec<RangeInclusive<u128>> {
     const STEP: u128 = 1 << PARTITION_BITS;
     const LAST: u128 = u128::MAX >> PARTITION_BITS;
@@ -142,7 +143,7 @@ pub(crate) fn digests_of(keys: &RangeInclusive<u128>, partition: u16) -> Vec<Ran
     let first = keys.start().wrapping_sub(offset).div_ceil(STEP) & LAST;
     let last = keys.end().wrapping_sub(offset) / STEP;
     if first <= last {
-        Vec::from_iter(std::iter::once(prefix | first..=prefix | last))
+        vec![prefix | first..=prefix | last]
     } else {
         vec![prefix..=prefix | last, prefix | first..=prefix | LAST]
     }
